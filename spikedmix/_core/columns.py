@@ -14,6 +14,8 @@ from scipy import sparse
 from .linalg import blocks, row_dots
 from .typing import Array, Matrix
 
+LARGE = 2**18  # numbers, from which single precision pays for its copy
+
 
 class Columns(ABC):
     """An n x p matrix Z whose columns have mean 0 and variance 1."""
@@ -41,11 +43,22 @@ class Columns(ABC):
 
     @abstractmethod
     def single(self, factors: Array) -> Columns:
-        """Return the columns times `factors`, in the single precision that screening needs."""
+        """Return the columns times `factors`, in single precision."""
+
+    @cached_property
+    def rough(self) -> Columns:
+        """A copy in single precision, which is twice as fast and enough for searching."""
+        return self.single(np.ones(self.p))
+
+    @property
+    def is_large(self) -> bool:
+        """Whether `rough` is worth making."""
+        return self.n * self.p >= LARGE
 
     def with_ones(self, index: Array) -> Array:
         """Return a row of ones above the chosen columns."""
-        return np.concatenate([np.ones((1, self.n)), self.take(index)])
+        rows = self.take(index)
+        return np.concatenate([np.ones((1, self.n), rows.dtype), rows])
 
     def kernel(self, weights: Array | None = None) -> Array:
         """Return the n x n matrix ``Z diag(weights**2) Z'``."""
@@ -76,7 +89,7 @@ class DenseColumns(Columns):
         return self.rows[index]
 
     def with_ones(self, index: Array) -> Array:
-        rows = np.empty((len(index) + 1, self.n))
+        rows = np.empty((len(index) + 1, self.n), self.rows.dtype)
         rows[0] = 1
         self.rows.take(index, axis=0, out=rows[1:], mode="clip")  # this mode needs no second copy
         return rows
@@ -89,7 +102,7 @@ class DenseColumns(Columns):
         return vectors.astype(self.rows.dtype, copy=False) @ self.rows.T
 
     def combine(self, weights: Matrix) -> Array:
-        return weights @ self.rows
+        return weights.astype(self.rows.dtype, copy=False) @ self.rows
 
     def subset(self, index: Array) -> Columns:
         return DenseColumns(self.rows[index], self.mean[index], self.scale[index])

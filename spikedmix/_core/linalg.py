@@ -26,7 +26,16 @@ def blocks(count: int, width: int, cells: int = 2**18) -> list[slice]:
 
 def row_dots(left: Array, right: Array) -> Array:
     """Return the inner products along the last axis."""
-    return np.einsum("...i,...i->...", left, right)
+    if left.shape[-1] < 64:
+        return np.einsum("...i,...i->...", left, right)
+    return (left[..., None, :] @ right[..., None])[..., 0, 0]
+
+
+def small_grams(rows: Array) -> Array:
+    """Return the Gram matrix of each stack of a few rows."""
+    if 8 * rows.shape[1] ** 2 <= min(rows.shape[2], 400):  # BLAS is slow to start on so few
+        return row_dots(rows[:, :, None], rows[:, None])
+    return rows @ rows.swapaxes(1, 2)
 
 
 def with_first_class(scores: Array) -> Array:
@@ -35,9 +44,10 @@ def with_first_class(scores: Array) -> Array:
 
 
 def weighted_products(rows: Array, weights: Array) -> Array:
-    """Return ``rows diag(weights) rows'``, in strips that stay in cache."""
-    strips = (rows[:, part] * np.sqrt(weights[part]) for part in blocks(len(weights), 1, 2048))
-    return reduce(np.add, (strip @ strip.T for strip in strips))
+    """Return ``rows diag(weights) rows'``, in the rows' precision and in cache-sized strips."""
+    roots = np.sqrt(weights).astype(rows.dtype)
+    strips = (rows[:, part] * roots[part] for part in blocks(len(weights), 1, 2048))
+    return reduce(np.add, ((strip @ strip.T).astype(float, copy=False) for strip in strips))
 
 
 def indicator(codes: Array) -> sparse.csr_matrix:
@@ -63,6 +73,15 @@ def cholesky(matrix: Array) -> Array:
     return np.linalg.cholesky(lifted)
 
 
+def lower_times(lower: Array, right: Array) -> Array:
+    """Multiply by a lower triangular matrix, skipping most of its zeros."""
+    product = np.empty((len(lower), right.shape[1]), right.dtype)
+    for part in blocks(len(lower), 1, max(96, len(lower) // 8)):
+        band = lower[part, : part.stop].astype(right.dtype, copy=False)
+        np.matmul(band, right[: part.stop], out=product[part])
+    return product
+
+
 def invert_lower(factor: Array) -> Array:
     """Invert a lower triangular matrix by halves, down to pieces too small to be threaded."""
     if len(factor) <= 60:
@@ -71,7 +90,7 @@ def invert_lower(factor: Array) -> Array:
     inverse = np.zeros(factor.shape)
     top = inverse[:half, :half] = invert_lower(factor[:half, :half])
     bottom = inverse[half:, half:] = invert_lower(factor[half:, half:])
-    inverse[half:, :half] = -(bottom @ factor[half:, :half]) @ top
+    inverse[half:, :half] = -lower_times(bottom, factor[half:, :half]) @ top
     return inverse
 
 

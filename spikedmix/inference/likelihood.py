@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -40,7 +40,9 @@ def ordinary_fit(
     if start.effective_size < needed or (groups is not None and groups.max() < needed):
         return None
     problem = Problem(columns, y, Logistic(), Penalty(np.zeros(p), np.zeros(p)))
-    fit = solve_smooth(problem, 0.0, start.intercept, coef, 1e-9, max_steps=40)
+    fit = replace(start, coef=coef, pull=np.zeros(p))
+    for version, tolerance in ((problem.rough, 1e-3), (problem, 1e-9)):
+        fit = solve_smooth(version, 0.0, fit, tolerance, max_steps=20)
     if not fit.converged or fit.effective_size < needed:
         return None
     rows = problem.rows(np.arange(p))

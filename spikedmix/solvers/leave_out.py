@@ -40,7 +40,7 @@ def leave_out(problem: Problem, solution: Solution, groups: Array | None = None)
         kappa = float(curvature.sum()) * (1 - size / len(curvature))
         return LeaveOut(solution.margin - solution.dual * size / kappa, kappa, 0.0, size / kappa)
     rows, ridge = _model_rows(problem, solution)
-    solved = weighted_gram(rows, curvature + 1e-9 * solution.dual.mean(), ridge).solver()(rows)
+    rows, solved = weighted_gram(rows, curvature + 1e-9 * solution.dual.mean(), ridge).halves(rows)
     reach = np.einsum("kn,kn->n", rows, solved)
     slack = np.maximum(1 - curvature * reach, 1e-8)
     kappa = float(curvature @ slack)
@@ -97,7 +97,7 @@ def _hinge(problem: Problem, solution: Solution, groups: Array | None) -> LeaveO
     # Groups need a curvature for each row: take the even one that gives the same kappa.
     rows, ridge = _model_rows(problem, solution)
     curvature = np.full(n, kappa / max(n - on_margin, 1))
-    solved = weighted_gram(rows, curvature, ridge).solver()(rows)
+    rows, solved = weighted_gram(rows, curvature, ridge).halves(rows)
     psi = problem.y * dual
     shift, shared = _group_shift(rows, solved, curvature, psi, groups)
     return LeaveOut(solution.margin - problem.y * shift, kappa, shared, q)

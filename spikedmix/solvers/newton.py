@@ -5,62 +5,103 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.typing import Array
+from ..losses import Loss
+from ..penalties import Penalty
 from .problem import Problem, Solution, working_set
-from .quadratic import lasso, weighted_gram
+from .quadratic import Quadratic, lasso, weighted_gram
+
+LIKELY = 0.95  # of its penalty: a column whose guessed pull exceeds this starts in the working set
+STALE = 0.05  # the relative change in any row's curvature that calls for a new Hessian
 
 
 def solve_smooth(
-    problem: Problem,
-    alpha: float,
-    intercept: float,
-    coef: Array,
-    tolerance: float,
-    max_steps: int = 200,
+    problem: Problem, alpha: float, start: Solution, tolerance: float, max_steps: int = 200
 ) -> Solution:
-    """Iterate from the given start until the optimality conditions hold.
+    """Iterate from `start` until the optimality conditions hold.
 
-    `tolerance` is relative to the sampling noise of the gradient, or to the penalty if that is
-    smaller.
+    The start's `pull` need only be a guess: it picks the first working set. `tolerance` is relative
+    to the sampling noise of the gradient, or to the penalty if that is smaller.
     """
     columns, y, loss = problem.columns, problem.y, problem.loss
     penalty = problem.penalty * (columns.n * alpha)
-    strength = np.where(penalty.free, np.inf, penalty.l1 + penalty.l2)
-    coef = coef.copy()
-    index = np.flatnonzero(coef)
-    rows = problem.rows(index)
-    margin = y * (np.append(intercept, coef[index]) @ rows)
-    damping, stalled = 1e-4, False
+    coef = start.coef.copy()
+
+    def choose(excess: Array) -> Array:
+        return working_set(coef, penalty, excess, 20 + int(np.count_nonzero(coef)))
+
+    def begin(index: Array, intercept: float) -> _Newton:
+        x = np.append(intercept, coef[index])
+        return _Newton(problem.rows(index), y, loss, penalty.with_intercept(index), x)
+
+    index = choose(np.abs(start.pull) - LIKELY * penalty.l1)
+    newton, goal = begin(index, start.intercept), tolerance
     for step in range(max_steps + 1):
-        dual = -loss.derivative(margin)
-        pull, imbalance = columns.dot(y * dual), y @ dual
-        excess = penalty.violation(coef, pull)
-        noise = np.linalg.norm(dual)
-        gap = max(
-            np.max(excess / np.minimum(strength, noise + 1e-300)), abs(imbalance) / (noise + 1e-300)
-        )
-        if gap <= tolerance or stalled or step == max_steps:
+        stuck = step > 0 and not newton.step()
+        if newton.gap > goal and not stuck and step < max_steps:
+            continue
+        coef[index] = newton.x[1:]
+        pull = columns.dot(y * newton.dual).astype(float, copy=False)
+        pull[index] = newton.downhill[1:]
+        gap = max(newton.gap, _gap(penalty, coef, pull, newton.dual))
+        if gap <= tolerance or step == max_steps or (stuck and gap == newton.gap):
             break
-        chosen = working_set(coef, penalty, excess, 10 + int(np.count_nonzero(coef)) // 2)
-        if not np.array_equal(chosen, index):
-            index, rows = chosen, problem.rows(chosen)
-        local, x = penalty.with_intercept(index), np.append(intercept, coef[index])
-        downhill = np.append(imbalance, pull[index])
+        chosen = choose(np.abs(pull) - penalty.l1)
+        goal = tolerance
+        if not np.isin(chosen, index).all():  # the set may well change again
+            index, newton, goal = chosen, begin(chosen, newton.x[0]), max(tolerance, gap / 10)
+    converged = bool(gap <= max(tolerance, 1e-5))
+    return Solution(alpha, newton.x[0], coef, newton.margin, newton.dual, pull, converged)
+
+
+def _gap(penalty: Penalty, coef: Array, pull: Array, dual: Array) -> float:
+    """Return the largest violation of optimality, in the units of the tolerance."""
+    noise, strength = np.sqrt(dual @ dual) + 1e-300, penalty.l1 + penalty.l2
+    unit = np.where(strength > 0, np.minimum(strength, noise), noise)
+    return float((penalty.violation(coef, pull) / unit).max())
+
+
+class _Newton:
+    """Damped steps from `x`, the intercept and a working set's coefficients.
+
+    Products with `rows` are taken in their precision.
+    """
+
+    def __init__(self, rows: Array, y: Array, loss: Loss, penalty: Penalty, x: Array) -> None:
+        self.rows, self.y, self.loss, self.penalty = rows, y, loss, penalty
+        self._damping, self._weights = 1e-4, np.zeros(len(y))
+        self._hessian: Quadratic
+        self._move_to(x, self._margin(x))
+
+    def _move_to(self, x: Array, margin: Array) -> None:
+        self.x, self.margin, self.dual = x, margin, -self.loss.derivative(margin)
+        self.downhill = (self.rows @ (self.y * self.dual).astype(self.rows.dtype)).astype(float)
+        self.gap = _gap(self.penalty, x, self.downhill, self.dual)
+
+    def step(self) -> bool:
+        """Take one step, and tell whether it led anywhere."""
+        x, margin, loss, penalty = self.x, self.margin, self.loss, self.penalty
         # Damping stands in for curvature where a loss is linear, as DWD is at the empty model.
-        weights = loss.curvature(margin) + damping * dual.mean()
-        hessian = weighted_gram(rows, weights, local.l2)
-        target, _ = lasso(hessian, hessian.dot(x) + downhill - local.l2 * x, local.l1, x, 3)
+        weights = loss.curvature(margin) + self._damping * self.dual.mean()
+        if np.any(np.abs(weights - self._weights) >= STALE * weights):
+            self._weights, self._hessian = weights, weighted_gram(self.rows, weights, penalty.l2)
+        linear = self._hessian.dot(x) + self.downhill - penalty.l2 * x
+        target, _ = lasso(self._hessian, linear, penalty.l1, x, 3)
         move = target - x
-        shift = y * (move @ rows)
-        current = loss.value(margin).sum() + local.value(x)
-        expected = local.value(target) - local.value(x) - downhill @ move
+        shift = self._margin(move)
+        current = loss.value(margin).sum() + penalty.value(x)
+        expected = penalty.value(target) - penalty.value(x) - self.downhill @ move
         length = 1.0
         while length > 1e-12:
-            reached = loss.value(margin + length * shift).sum() + local.value(x + length * move)
+            reached = loss.value(margin + length * shift).sum() + penalty.value(x + length * move)
             if reached <= current + 0.1 * length * expected + 1e-14 * current:
                 break
             length /= 2
-        stalled = length <= 1e-12 or not move.any()
-        damping = max(damping / 10, 1e-9) if length == 1 else min(max(damping, 1e-3) / length, 10)
-        x, margin = x + length * move, margin + length * shift
-        intercept, coef[index] = x[0], x[1:]
-    return Solution(alpha, intercept, coef, margin, dual, pull, bool(gap <= max(tolerance, 1e-5)))
+        if length == 1:
+            self._damping = max(self._damping / 10, 1e-9)
+        else:
+            self._damping = min(max(self._damping, 1e-3) / length, 10)
+        self._move_to(x + length * move, margin + length * shift)
+        return length > 1e-12 and bool(move.any())
+
+    def _margin(self, x: Array) -> Array:
+        return self.y * (x.astype(self.rows.dtype) @ self.rows)

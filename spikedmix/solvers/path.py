@@ -56,7 +56,17 @@ def solve(problem: Problem, alpha: float, start: Solution, tolerance: float = TI
     """Solve at one penalty, with the solver that suits the loss."""
     if isinstance(problem.loss, Hinge):
         return start if start.alpha == alpha else solve_hinge(problem, alpha, start)
-    return solve_smooth(problem, alpha, start.intercept, start.coef, tolerance)
+    return solve_smooth(problem, alpha, start, tolerance)
+
+
+def approach(problem: Problem, alpha: float, start: Solution) -> Solution:
+    """Solve loosely, in single precision if that gets there in a few steps."""
+    rough = problem.rough
+    if rough is not problem:
+        start = solve_smooth(rough, alpha, start, LOOSE, max_steps=15)
+        if start.converged:
+            return start
+    return solve(problem, alpha, start, LOOSE)
 
 
 def refit(problem: Problem, start: Solution, groups: Array | None) -> Fit:
@@ -110,10 +120,13 @@ def walk(problem: Problem, empty: Solution, last: float | None = None) -> Iterat
         start = current
         if np.isfinite(previous.alpha) and alpha != last and not isinstance(problem.loss, Hinge):
             guess = 2 * current.coef - previous.coef
-            start = replace(current, coef=np.where(guess * current.coef > 0, guess, 0))
+            guess[guess * current.coef <= 0] = 0
+            start = replace(
+                current, coef=guess, pull=current.pull + ratio * (current.pull - previous.pull)
+            )
         if alpha >= empty.alpha and not problem.penalty.l2.any():
             start = replace(empty, alpha=alpha)
-        previous, current = current, solve(problem, alpha, start, LOOSE)
+        previous, current = current, approach(problem, alpha, start)
         yield current
 
 
@@ -132,7 +145,7 @@ def tune(
     solutions: list[Solution] = []
     risks, accuracies, last_empty = [], [], 0
     for solution in walk(reduced, empty, alpha):
-        margin = leave_out(reduced, solution, groups).margin
+        margin = leave_out(reduced.rough, solution, groups).margin
         solutions.append(solution)
         risks.append(capped_loss(problem.loss, margin))
         accuracies.append(np.mean(margin > 0))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._core.checks import check_size
 from .._core.columns import Columns
 from .._core.typing import Array
-from ..losses import Loss
+from ..losses import Hinge, Loss
 from ..penalties import Penalty
 
 
@@ -21,6 +21,13 @@ class Problem:
     y: Array
     loss: Loss
     penalty: Penalty
+
+    @property
+    def rough(self) -> Problem:
+        """The problem in single precision, where that is faster and the solver can bear it."""
+        if isinstance(self.loss, Hinge) or not self.columns.is_large:
+            return self
+        return replace(self, columns=self.columns.rough)
 
     def is_empty(self, solution: Solution) -> bool:
         """Tell whether every penalised coefficient is zero."""

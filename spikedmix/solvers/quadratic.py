@@ -6,7 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from .._core.linalg import Solve, cholesky_solver, weighted_products
+from .._core.linalg import (
+    Solve,
+    cholesky,
+    cholesky_solver,
+    invert_lower,
+    lower_times,
+    weighted_products,
+)
 from .._core.typing import Array
 
 
@@ -18,6 +25,9 @@ class Quadratic(Protocol):
 
     def solver(self, index: Array | None = None) -> Solve:
         """Return the function that solves with ``H[index][:, index]``."""
+
+    def halves(self, rows: Array) -> tuple[Array, Array]:
+        """Return A and B, shaped like `rows`, with ``A' B = rows' inv(H) rows``."""
 
 
 class DenseQuadratic:
@@ -36,6 +46,10 @@ class DenseQuadratic:
         if index is None or len(index) == len(self.matrix):
             return cholesky_solver(self.matrix)
         return cholesky_solver(self.matrix.take(index, axis=0).take(index, axis=1))
+
+    def halves(self, rows: Array) -> tuple[Array, Array]:
+        whitened = lower_times(invert_lower(cholesky(self.matrix)), rows)
+        return whitened, whitened
 
 
 class WideQuadratic:
@@ -66,16 +80,21 @@ class WideQuadratic:
 
         return solve
 
+    def halves(self, rows: Array) -> tuple[Array, Array]:
+        return rows, self.solver()(rows)
+
 
 def weighted_gram(rows: Array, weights: Array, ridge: Array, lift: float = 1e-11) -> Quadratic:
     """Return ``rows diag(weights) rows' + diag(ridge)``; the first row is the intercept's.
 
-    The diagonal is raised by the share `lift`, so that identical columns do no harm.
+    The diagonal is raised by the share `lift`, so that identical columns do no harm, and by more
+    in single precision.
     """
     count, n = rows.shape
     if count > 1.5 * n and np.count_nonzero(ridge == 0) < n:
         return WideQuadratic(rows * np.sqrt(weights), ridge)
     matrix = weighted_products(rows, weights)
+    lift = lift if rows.dtype == float else 1e-6
     matrix.flat[:: count + 1] += ridge + lift * matrix.diagonal()
     return DenseQuadratic(matrix)
 
