@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .linalg import blocks
 from .typing import Array
 
 MAX_BYTES = 4 * 2**30
@@ -57,15 +58,19 @@ def check_size(what: str, rows: int, columns: int, advice: str) -> None:
         )
 
 
-def check_covariance(matrix: Array) -> Array:
-    """Return `matrix` if it is symmetric and positive definite."""
+def checked_cholesky(matrix: Array) -> Array:
+    """Return the Cholesky factor of `matrix` if it is symmetric and positive definite."""
     variances = np.diag(matrix)
     if np.isfinite(matrix).all() and np.all(variances > 0):
-        correlation = matrix / np.sqrt(np.outer(variances, variances))
+        sd = np.sqrt(variances)
+        symmetric = all(
+            np.all(np.abs(matrix[:, part] - matrix[part].T) < 1e-6 * np.outer(sd, sd[part]))
+            for part in blocks(len(sd), len(sd))
+        )
         with contextlib.suppress(np.linalg.LinAlgError):
-            pivots = np.diag(np.linalg.cholesky(correlation))
-            if pivots.min() > 1e-6 and np.abs(correlation - correlation.T).max() < 1e-6:
-                return matrix
+            root = np.linalg.cholesky(matrix.T)
+            if symmetric and np.all(np.diag(root) > 1e-6 * sd):
+                return root
     raise ValueError(
         "cov must be a finite, symmetric, positive definite matrix. It must be the true "
         "within-class covariance, never one estimated from the same data."

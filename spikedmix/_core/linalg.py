@@ -38,6 +38,15 @@ def small_grams(rows: Array) -> Array:
     return rows @ rows.swapaxes(1, 2)
 
 
+def submatrix(matrix: Array, index: Array) -> Array:
+    """Return a copy of the chosen rows and columns of a square matrix."""
+    if len(matrix) > 8 * len(
+        index
+    ):  # otherwise it is quicker to copy whole rows first
+        return matrix[index[:, None], index]
+    return matrix.take(index, axis=0).take(index, axis=1)
+
+
 def with_first_class(scores: Array) -> Array:
     """Put the first class's row of zeros above scores that are measured against it."""
     return np.concatenate([np.zeros_like(scores[..., :1, :]), scores], axis=-2)
@@ -73,10 +82,15 @@ def cholesky(matrix: Array) -> Array:
     return np.linalg.cholesky(lifted)
 
 
+def _bands(size: int) -> list[slice]:
+    """Split a triangle into bands that hold few zeros, yet keep products efficient."""
+    return blocks(size, 1, max(96, size // 10))
+
+
 def lower_times(lower: Array, right: Array) -> Array:
     """Multiply by a lower triangular matrix, skipping most of its zeros."""
     product = np.empty((len(lower), right.shape[1]), right.dtype)
-    for part in blocks(len(lower), 1, max(96, len(lower) // 8)):
+    for part in _bands(len(lower)):
         band = lower[part, : part.stop].astype(right.dtype, copy=False)
         np.matmul(band, right[: part.stop], out=product[part])
     return product
@@ -90,14 +104,24 @@ def invert_lower(factor: Array) -> Array:
     inverse = np.zeros(factor.shape)
     top = inverse[:half, :half] = invert_lower(factor[:half, :half])
     bottom = inverse[half:, half:] = invert_lower(factor[half:, half:])
-    inverse[half:, :half] = -lower_times(bottom, factor[half:, :half]) @ top
+    left = -lower_times(bottom, factor[half:, :half])
+    for part in _bands(half):
+        inverse[half:, part] = left[:, part.start :] @ top[part.start :, part]
     return inverse
 
 
 def invert(matrix: Array) -> Array:
     """Invert a positive semi-definite matrix."""
-    root = invert_lower(cholesky(matrix))
-    return root.T @ root
+    return _from_root(invert_lower(cholesky(matrix)))
+
+
+def _from_root(root: Array) -> Array:
+    """Return ``root.T @ root`` for a lower triangular root."""
+    product = np.empty(root.shape)
+    for part in _bands(len(root)):
+        band = root[part.start :, part].T @ root[part.start :, : part.stop]
+        product[part, : part.stop], product[: part.stop, part] = band, band.T
+    return product
 
 
 def cholesky_solver(matrix: Array) -> Solve:
@@ -107,7 +131,6 @@ def cholesky_solver(matrix: Array) -> Solve:
     def solve(rhs: Array) -> Array:
         if rhs.ndim == 1:
             return blas.dtrsv(factor.T, blas.dtrsv(factor.T, rhs, trans=1), overwrite_x=1)
-        root = invert_lower(factor)
-        return (root.T @ root) @ rhs
+        return _from_root(invert_lower(factor)) @ rhs
 
     return solve

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.calibration import platt
 from .._core.columns import Columns
-from .._core.linalg import blocks, cholesky, invert
+from .._core.linalg import blocks, cholesky, invert, submatrix
 from .._core.typing import Array, Matrix
 from ..inference.debias import Clusters, correlation_root, debias
 from ..inference.likelihood import OrdinaryFit, likelihood_limits, ordinary_fit
@@ -54,8 +54,11 @@ class Inference:
         self._option = anchor.cov if isinstance(anchor.cov, str) else "known"
         solution, groups = anchor.fit.solution, anchor.groups
         first, sign = find_twins(columns)
-        status = self._choose_columns(first)
+        # Columns are centred, so their sums over one class give every contrast of the classes.
+        totals = columns.dot(y) / 2
+        status = self._choose_columns(first, totals)
         kept, self._factors = self._kept, 0
+        self._totals = totals[kept]
         coef = np.bincount(first, sign * solution.coef, columns.p)[kept]
         self._free = np.isin(kept, first[anchor.free])
         self._clusters = Clusters.measure(columns, groups) if groups is not None else None
@@ -89,15 +92,15 @@ class Inference:
             clusters=0 if groups is None else int(groups.max()) + 1,
             alpha=0.0 if ordinary else float(solution.alpha),
             converged=solution.converged,
-            order=observed_order(columns, y, anchor.fit),
+            order=observed_order(columns, y, totals, anchor.fit),
             paper_scale=solution.dual.sum() * columns.p**0.5 / (2 * kappa) if kappa > 0 else np.nan,
         )
 
-    def _choose_columns(self, first: Array) -> Array:
+    def _choose_columns(self, first: Array, totals: Array) -> Array:
         """Keep a set of columns that can be told apart, and say what is wrong with the others."""
         columns, y = self._all, self._y
         status = np.where(np.bincount(first)[first] > 1, IDENTICAL, TESTED)
-        status[np.abs(columns.dot((y - y.mean()) / y.std())) > (1 - 1e-11) * columns.n] = SEPARATING
+        status[2 * np.abs(totals) / y.std() > (1 - 1e-11) * columns.n] = SEPARATING
         kept = np.flatnonzero((first == np.arange(columns.p)) & (status != SEPARATING))
         distinct = columns if len(kept) == columns.p else columns.subset(kept)
         dependent, redundant, self._broad = find_dependent(distinct, self._option != "sample")
@@ -123,7 +126,7 @@ class Inference:
             method, self._model = self._choose_model(coef, terms)
             table = debias(self._model, coef, fit.solution.dual, fit.left_out, self._clusters)
         counts = np.bincount(positive)
-        midpoint = self._columns.dot(0.5 / counts[positive.astype(int)])
+        midpoint = self._totals * (0.5 / counts[1] - 0.5 / counts[0])
         intercept = np.log(counts[1] / counts[0]) - table[0] @ midpoint
         return method, np.array([intercept, np.nan, np.inf]), table
 
@@ -132,16 +135,17 @@ class Inference:
         codes, psi = (y > 0).astype(int), y * self._anchor.fit.solution.dual
         rows = columns.n if self._clusters is None else self._clusters.effective_rows
         if not isinstance(cov, str):
-            scaled = cov[np.ix_(kept, kept)] / np.outer(columns.scale, columns.scale)
+            scaled = submatrix(cov, kept) / columns.scale
+            scaled /= columns.scale[:, None]
             return "known", KnownCovariance(columns, codes, psi, invert(scaled))
         if cov == "sample" or (cov == "auto" and rows > 3 * columns.p and not self._broad):
-            return "sample", AllColumns(columns, codes, psi)
+            return "sample", AllColumns(columns, codes, self._totals, psi)
         spiked, free = cov == "spiked", self._free
         factors = find_factors(columns, codes, rows, spiked)
         found = np.empty((columns.p, 0), dtype=int)
         if not spiked:
             # An unpenalised column is one that the user wants everything adjusted for.
-            precedence = np.where(free, np.inf, np.abs(columns.dot(y)))
+            precedence = np.where(free, np.inf, np.abs(self._totals))
             found, self._near_copies = find_neighbours(columns, factors, rows, precedence)
         leads, copies = self._near_copies.T
         weights = np.abs(coef)  # a lead stands in for its copy among the strong columns too
@@ -153,6 +157,7 @@ class Inference:
         model = Neighbourhoods(
             columns,
             codes,
+            self._totals,
             psi,
             factors,
             neighbours,

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._base.model import ClassModel, lists_keywords
-from .._core.checks import check_choice, check_covariance, check_number, check_size, listing
+from .._core.checks import check_choice, check_number, check_size, checked_cholesky, listing
 from .._core.columns import standardized
+from .._core.linalg import submatrix
 from .._core.typing import Array, Matrix
 from .._data.groups import encode_groups
 from .._data.matrices import side_by_side
@@ -180,7 +181,9 @@ class PenalizedMarginClassifier(ClassModel):
         matrix = np.asarray(cov, dtype=float)
         if matrix.shape != (p, p):
             raise ValueError(f"cov must be {p} x {p}, without the intercept, not {matrix.shape}.")
-        return check_covariance(matrix[np.ix_(design.varying, design.varying)])
+        matrix = submatrix(matrix, np.flatnonzero(design.varying))
+        checked_cholesky(matrix)
+        return matrix
 
 
 def _two_classes(response: Response, positive: Any) -> tuple[Response, Array]:

@@ -53,12 +53,11 @@ def debias(
     """
     p, n = len(coef), len(dual)
     fitted = float(np.clip((response.q * response.kappa - 1) / p, 0, min(1, n / p)))
-    parts = blocks(p, n, 2**16)
-    pieces = [
-        debias_block(model.residuals(np.arange(p)[part]), coef[part], response, fitted, clusters)
-        for part in progress(parts, "de-biasing block", len(parts))
-    ]
-    estimate, variance, dof, scale_noise = np.hstack(pieces)
+    table, batches = np.empty((4, p)), model.batches()
+    for index in progress(batches, "de-biasing block", len(batches)):
+        residuals = model.residuals(index)
+        table[:, index] = debias_block(residuals, coef[index], response, fitted, clusters)
+    estimate, variance, dof, scale_noise = table
     # Noise in t2 adds a variance proportional to the squared slope, so it is absent under the
     # null. It is charged only beyond the Bonferroni limit, where it cannot overturn a test.
     limit = stdtrit(np.median(dof) if np.isfinite(dof).all() else 1e9, 0.025 / p) ** 2
@@ -78,7 +77,7 @@ def debias_block(
     n = e.shape[1]
     dof = np.maximum(n - 2.0 - used, 1)
     squares = e * e
-    total = np.maximum(squares.sum(axis=1), 1e-100)
+    total = np.maximum(row_dots(e, e), 1e-100)
     t2 = total / dof if residuals.variance is None else residuals.variance
     kappa, weight = np.full(len(e), response.kappa), row_dots(u, u)
     kept = 1 - used / n

@@ -12,11 +12,14 @@ from ..solvers.path import Fit
 ORDER_PARAMETERS = ("zeta0", "zeta", "R0", "q0", "q", "R", "tau")
 
 
-def observed_order(columns: Columns, y: Array, fit: Fit) -> Array:
-    """Return the `ORDER_PARAMETERS` on the paper's scale; NaN where one has no meaning."""
+def observed_order(columns: Columns, y: Array, totals: Array, fit: Fit) -> Array:
+    """Return the `ORDER_PARAMETERS` on the paper's scale; NaN where one has no meaning.
+
+    `totals` holds each column's sum over the positive class.
+    """
     n, p, positive = columns.n, columns.p, y > 0
     contrast = np.where(positive, 1 / positive.sum(), -1 / (~positive).sum())
-    gap = columns.dot(contrast)
+    gap = totals * (contrast @ contrast)
     within = (n - gap**2 / (contrast @ contrast)) / (n - 2)
     squared = columns.scale**2 @ (gap**2 - within * (contrast @ contrast)) / 4
     mu = np.sqrt(squared) if squared > 0 else np.nan

@@ -14,11 +14,17 @@ BROAD = 50  # columns in a relation, beyond which sparsity tells them apart
 def find_twins(columns: Columns) -> tuple[Array, Array]:
     """Return, for each column, the first that equals it up to units and sign, and that sign."""
     probes = np.random.default_rng(0).standard_normal((3, columns.n))
-    marks = columns.dot(probes) / np.sqrt(columns.n)
-    sign = np.where(marks[0] < 0, -1.0, 1.0)
-    marks = marks * sign
-    order = np.argsort(marks[0])
-    starts = np.append(True, np.abs(np.diff(marks[:, order])).max(axis=0, initial=0) > 1e-7)
+    marks = columns.dot(probes[0])
+    sign, order = np.where(marks < 0, -1.0, 1.0), np.argsort(np.abs(marks))
+    slack = 1e-7 * np.sqrt(columns.n)
+    starts = np.append(True, np.diff(np.abs(marks[order])) > slack)
+    tied = np.flatnonzero(~starts)
+    for part in blocks(len(tied), columns.n):  # two more probes rule out a tie by chance
+        this, last = (
+            columns.subset(index).dot(probes[1:]) * sign[index]
+            for index in (order[tied[part]], order[tied[part] - 1])
+        )
+        starts[tied[part]] = np.abs(this - last).max(axis=0) > slack
     first = np.empty(columns.p, dtype=int)
     first[order] = np.minimum.reduceat(order, np.flatnonzero(starts))[np.cumsum(starts) - 1]
     return first, sign * sign[first]

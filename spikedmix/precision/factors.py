@@ -78,7 +78,7 @@ def _exact(columns: Columns) -> tuple[Array, Leading]:
 
 def _krylov(columns: Columns, sample: Array) -> tuple[Array, Leading]:
     """Return the same as `_exact` by block Lanczos steps; the lesser eigenvalues get their mean."""
-    single, size = columns.single(np.ones(columns.p)), MOST_FACTORS + 6
+    single, size = columns.rough, MOST_FACTORS + 6
     block = np.array([rows.sum(axis=0) for rows in np.array_split(sample, size)])
     basis = np.empty((0, columns.n))
     images: list[Array] = []

@@ -41,12 +41,17 @@ class Screen:
     most: int
     needed: float
 
-    def covariances(self, block: slice) -> Array:
-        """Return the products of every column with a block's residuals on their own factors."""
+    def strengths(self, block: slice) -> Array:
+        """Return every column's absolute product with a block's residuals on their own factors."""
         along = self.loadings[block] - self.tilt[block]
         if self.gram is None:
-            return self.scaled.dot(self.scaled.take(block) - along @ self.scores)
-        return self.gram[block] - along @ self.loadings.T if along.size else self.gram[block].copy()
+            products = self.scaled.dot(self.scaled.take(block) - along @ self.scores)
+        elif along.size:
+            products = along @ self.loadings.T
+            products -= self.gram[block]
+        else:
+            return np.abs(self.gram[block])
+        return np.abs(products, out=products)
 
     def remove_factors(self, gram: Array, members: Array) -> None:
         """Make each Gram matrix conditional on the factors of its member 0."""
@@ -107,8 +112,7 @@ def find_neighbours(
 def block_neighbours(screen: Screen, block: slice) -> tuple[Array, Array]:
     """Screen and select for one block of columns. Blocks are independent of each other."""
     own = np.arange(block.start, block.stop)
-    strength = screen.covariances(block)
-    np.abs(strength, out=strength)
+    strength = screen.strengths(block)
     strength[np.arange(len(own)), own] = -1
     least = np.sqrt(screen.needed * (1 + row_dots(screen.tilt[block], screen.tilt[block])))
     linked, candidates = _largest(strength, min(CANDIDATES, screen.scaled.p - 1), least)
@@ -154,11 +158,22 @@ def _largest(values: Array, count: int, least: Array) -> tuple[Array, Array]:
     peaks = values[:, : depth * groups].reshape(len(values), depth, groups).max(axis=1)
     rest = values[:, depth * groups :].max(axis=1, initial=0)
     rows = np.flatnonzero(np.maximum(peaks.max(axis=1), rest) > least)
-    best = np.argpartition(peaks[rows], -count, axis=1)[:, -count:]
+    best = _top(peaks[rows], count)
     pool = (best[:, :, None] + groups * np.arange(depth)).reshape(len(rows), count * depth)
     pool = np.hstack([pool, np.tile(np.arange(depth * groups, width), (len(rows), 1))])
-    top = np.argpartition(values.take(pool + width * rows[:, None]), -count, axis=1)[:, -count:]
+    top = _top(values.take(pool + width * rows[:, None]), count)
     return rows, np.take_along_axis(pool, top, axis=1)
+
+
+def _top(values: Array, count: int) -> Array:
+    """Return where each row's `count` largest values are; any negative one ranks below the rest."""
+    # Bit patterns of positive floats sort as integers. With each one's place in the low bits, a
+    # plain partition does the work of argpartition in a third of the time.
+    keys = values.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(values.shape[1])
+    keys.partition(-count, axis=1)
+    return keys[:, -count:] & 0xFFFFFFFF
 
 
 def forward_selection(gram: Array, most: int, needed: float, floor: Array) -> Array:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from .._core.columns import Columns
-from .._core.linalg import center_within, cholesky, invert
+from .._core.linalg import blocks, center_within, cholesky, invert, small_grams
 from .._core.typing import Array
 from .factors import Factors
 
@@ -29,14 +29,23 @@ class Residuals:
     variance: Array | None = None
 
 
-class CovarianceModel(Protocol):
+class CovarianceModel(ABC):
     """Anything that can residualise columns."""
 
+    columns: Columns
+
+    @abstractmethod
     def residuals(self, index: Array) -> Residuals:
         """Return the residuals of the chosen columns."""
 
+    def batches(self) -> list[Array]:
+        """Split the columns into sets whose residuals are quickest to find together."""
+        # Each batch reads all the data, so it must not be small.
+        p, n = self.columns.p, self.columns.n
+        return [np.arange(p)[part] for part in blocks(p, n, min(256 * n, 2**23))]
 
-class KnownCovariance:
+
+class KnownCovariance(CovarianceModel):
     """The true within-class `precision` of the standardised columns."""
 
     def __init__(self, columns: Columns, codes: Array, psi: Array, precision: Array) -> None:
@@ -55,13 +64,16 @@ class KnownCovariance:
         return Residuals(errors, weights, raw @ self.psi, np.zeros(len(index)), variance)
 
 
-class AllColumns:
-    """Each column regressed on every other, through one inverse. It needs n > p."""
+class AllColumns(CovarianceModel):
+    """Each column regressed on every other, through one inverse. It needs n > p.
 
-    def __init__(self, columns: Columns, codes: Array, psi: Array) -> None:
+    `totals`, here and below, holds each column's sum over class 1.
+    """
+
+    def __init__(self, columns: Columns, codes: Array, totals: Array, psi: Array) -> None:
         self.columns, self.codes = columns, codes
-        between = columns.dot(_unit_classes(codes))
-        scatter = columns.gram - between.T @ between + 1e-12 * columns.n * np.eye(columns.p)
+        between = _between(totals, codes)
+        scatter = columns.gram - between @ between.T + 1e-12 * columns.n * np.eye(columns.p)
         self.inverse = invert(scatter)
         self.slopes = self.inverse @ columns.dot(psi)
         self.rest = psi - center_within(columns.combine(self.slopes), codes)
@@ -75,7 +87,7 @@ class AllColumns:
         return Residuals(errors, weights, self.slopes[index] / diagonal, used)
 
 
-class Neighbourhoods:
+class Neighbourhoods(CovarianceModel):
     """Each column regressed on the factors, the `free` and `strong` columns and its `neighbours`.
 
     A column's own part is taken out of the factors before they are used to predict it. A strong
@@ -86,15 +98,17 @@ class Neighbourhoods:
         self,
         columns: Columns,
         codes: Array,
+        totals: Array,
         psi: Array,
         factors: Factors,
         neighbours: Array,
         free: Array,
         strong: Array,
     ) -> None:
-        self.columns, self.psi, self.free, self.strong = columns, psi, free, strong
+        self.columns, self.strong = columns, strong
+        self.is_free = np.isin(np.arange(columns.p), free)
         self.is_strong = np.isin(np.arange(columns.p), strong)
-        unused = (neighbours < 0) | np.isin(neighbours, free)
+        unused = (neighbours < 0) | self.is_free[neighbours]
         unused |= self.is_strong[neighbours] & ~self.is_strong[:, None]
         shared = np.append(free, strong)
         order = np.argsort(unused, axis=1, kind="stable")
@@ -109,32 +123,35 @@ class Neighbourhoods:
         self.common_gram, self.common_pull = self.common @ self.common.T, common @ psi
         self.cross = np.ascontiguousarray(columns.dot(self.common).T)
         self.pull = columns.dot(psi)
-        self.unit_classes = _unit_classes(codes)
-        self.between = np.ascontiguousarray(columns.dot(self.unit_classes).T)
+        self.between = _between(totals, codes)
+        classes = np.equal.outer([0, 1], codes) / np.sqrt(np.bincount(codes))[:, None]
+        self.shared_rows = np.vstack([self.common, classes, psi])
+
+    def batches(self) -> list[Array]:
+        alike = (np.flatnonzero(self.counts == count) for count in np.unique(self.counts))
+        n = self.columns.n
+        return [index[part] for index in alike for part in blocks(len(index), n, 2**16)]
 
     def residuals(self, index: Array) -> Residuals:
-        both, score = np.empty((len(index), 2, self.columns.n)), np.empty(len(index))
         counts = self.counts[index]
-        for count in np.unique(counts):
-            chosen = index[counts == count]
-            members = np.column_stack([chosen, self.neighbours[chosen, :count]])
-            both[counts == count], score[counts == count] = self._regress(members)
+        members = np.column_stack([index, self.neighbours[index, : counts.max()]])
+        both, score = self._regress(members, np.arange(members.shape[1]) > counts[:, None])
         used = (
             counts
             + len(self.common)
-            - np.isin(index, self.free)
+            - self.is_free[index]
             - len(self.strong) * self.is_strong[index]
         )
-        return Residuals(both[:, 0], self.psi - both[:, 1], score, used)
+        return Residuals(both[:, 0], both[:, 1], score, used)
 
-    def _regress(self, members: Array) -> tuple[Array, Array]:
-        """Return each first member's residual and psi's fitted part, and the score."""
+    def _regress(self, members: Array, unused: Array) -> tuple[Array, Array]:
+        """Return the residuals of each first member and of psi, and the score."""
         count, local = members.shape
         n, size = self.columns.n, local + len(self.common)
         rows = self.columns.take(members.ravel()).reshape(count, local, n)
         between = self.between[members]
         gram = np.empty((count, size, size + 1))  # the last column holds products with psi
-        gram[:, :local, :local] = rows @ rows.swapaxes(1, 2) - between @ between.swapaxes(1, 2)
+        gram[:, :local, :local] = small_grams(rows) - between @ between.swapaxes(1, 2)
         gram[:, :local, local:size] = self.cross[members]
         gram[:, local:, :local] = self.cross[members].swapaxes(1, 2)
         gram[:, local:, local:size] = self.common_gram
@@ -144,19 +161,21 @@ class Neighbourhoods:
         gram[:, :, local:size] -= gram[:, :, :1] * own[:, None]
         apart, tail = self.is_strong[members[:, 0]], slice(size - len(self.strong), size)
         gram[apart, tail] = gram[apart, :, tail] = 0
+        row, place = np.nonzero(unused)
+        gram[row, place] = gram[row, :, place] = 0
         system = gram[:, 1:, 1:size] + 1e-10 * n * np.eye(size - 1)
         coef = np.zeros((count, 2, size))
-        coef[:, :, 1:] = np.linalg.solve(system, gram[:, 1:, [0, size]]).swapaxes(1, 2)
-        coef[:, 0] *= -1
+        coef[:, :, 1:] = -np.linalg.solve(system, gram[:, 1:, [0, size]]).swapaxes(1, 2)
         coef[:, 0, 0] = 1
         score = np.einsum("bk,bk->b", coef[:, 0], gram[:, :, size])
         coef[:, :, 0] -= np.einsum("bck,bk->bc", coef[:, :, local:], own)
-        offsets = np.concatenate([coef[:, :, local:], -coef[:, :, :local] @ between], axis=2)
-        common = offsets.reshape(2 * count, -1) @ np.vstack([self.common, self.unit_classes])
-        return coef[:, :, :local] @ rows + common.reshape(count, 2, n), score
+        of_psi = np.broadcast_to([[0.0], [1.0]], (count, 2, 1))
+        shared = np.concatenate([coef[:, :, local:], -coef[:, :, :local] @ between, of_psi], axis=2)
+        both = coef[:, :, :local] @ rows
+        both += (shared.reshape(2 * count, -1) @ self.shared_rows).reshape(count, 2, n)
+        return both, score
 
 
-def _unit_classes(codes: Array) -> Array:
-    """Return the two classes' indicators, each of length 1."""
-    members = np.equal.outer([0, 1], codes)
-    return members / np.sqrt(members.sum(axis=1, keepdims=True))
+def _between(totals: Array, codes: Array) -> Array:
+    """Return each column's products with the two classes' indicators, scaled to length 1."""
+    return np.outer(totals, [-1, 1] / np.sqrt(np.bincount(codes)))

@@ -12,6 +12,7 @@ from .._core.linalg import (
     cholesky_solver,
     invert_lower,
     lower_times,
+    submatrix,
     weighted_products,
 )
 from .._core.typing import Array
@@ -45,7 +46,7 @@ class DenseQuadratic:
     def solver(self, index: Array | None = None) -> Solve:
         if index is None or len(index) == len(self.matrix):
             return cholesky_solver(self.matrix)
-        return cholesky_solver(self.matrix.take(index, axis=0).take(index, axis=1))
+        return cholesky_solver(submatrix(self.matrix, index))
 
     def halves(self, rows: Array) -> tuple[Array, Array]:
         whitened = lower_times(invert_lower(cholesky(self.matrix)), rows)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._core.checks import ConvergenceError
-from .._core.linalg import cholesky, invert_lower
+from .._core.linalg import cholesky, invert_lower, submatrix
 from .._core.typing import Array
 from ..solvers.quadratic import DenseQuadratic, lasso
 
@@ -48,15 +48,16 @@ class Separable:
 
 
 class MonteCarlo:
-    """Solves the problem for fixed antithetic draws of z, each from its last solution."""
+    """Solves the problem for fixed antithetic draws of z, each from its last solution.
+
+    `root` is the Cholesky factor of `cov`.
+    """
 
     name = "Monte Carlo"
 
-    def __init__(self, cov: Array, direction: Array, draws: int, seed: int) -> None:
+    def __init__(self, cov: Array, root: Array, direction: Array, draws: int, seed: int) -> None:
         self.cov, self.direction = cov, direction
-        noise = (
-            np.random.default_rng(seed).standard_normal((draws // 2, len(cov))) @ cholesky(cov).T
-        )
+        noise = np.random.default_rng(seed).standard_normal((draws // 2, len(cov))) @ root.T
         self.noise = np.vstack([noise, -noise])
         self.solutions = np.zeros_like(self.noise)
 
@@ -72,7 +73,7 @@ class MonteCarlo:
             self.solutions[at], support = w, np.flatnonzero(w)
             freedom[at] = len(support)
             if l2 and len(support):
-                root = invert_lower(cholesky(quadratic.matrix[np.ix_(support, support)]))
+                root = invert_lower(cholesky(submatrix(quadratic.matrix, support)))
                 freedom[at] -= l2 * np.sum(root**2)
         w = self.solutions
         samples = np.array(

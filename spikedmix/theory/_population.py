@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from .._core.checks import check_choice, check_covariance, check_number, check_size
-from .._core.linalg import cholesky, invert_lower
+from .._core.checks import check_choice, check_number, check_size, checked_cholesky
+from .._core.linalg import invert_lower
 from .._core.typing import Array
 from ..losses import Loss, as_loss
 from ._coefficients import MonteCarlo, Route, Separable
@@ -49,8 +49,10 @@ class Population:
         if diagonal:
             self.solved, self.precision = mu / variances, 1 / variances
         else:
-            root = invert_lower(cholesky(check_covariance(cov)))
-            self.solved, self.precision = root.T @ (root @ mu), (root**2).sum(axis=0)
+            root = checked_cholesky(cov)
+            inverse = invert_lower(root)
+            self.solved = inverse.T @ (inverse @ mu)
+            self.precision = np.einsum("ij,ij->j", inverse, inverse)
         self.bayes_accuracy = float(ndtr(np.sqrt(mu @ self.solved)))
         self.unit = float(np.sqrt(variances.mean()))
         self.setting = Setting(as_loss(loss), p, norm, 1, 1, check_number("L1_wt", L1_wt, 0, 1))
@@ -63,7 +65,9 @@ class Population:
                 if draws is None
                 else int(check_number("draws", draws, 8))
             )
-            self.route = MonteCarlo(np.diag(variances) if diagonal else cov, mu / norm, count, seed)
+            if diagonal:
+                cov, root = np.diag(variances), np.diag(np.sqrt(variances))
+            self.route = MonteCarlo(cov, root, mu / norm, count, seed)
         elif not diagonal:
             values, vectors = np.linalg.eigh(cov)
             self.route = Separable(values, mu @ vectors / norm)
