@@ -42,13 +42,16 @@ class Columns(ABC):
         """Return the chosen columns as a new matrix."""
 
     @abstractmethod
-    def single(self, factors: Array) -> Columns:
-        """Return the columns times `factors`, in single precision."""
+    def times(self, factors: Array) -> Columns:
+        """Return the columns times `factors`."""
+
+    @abstractmethod
+    def _in_single_precision(self) -> Columns: ...
 
     @cached_property
     def rough(self) -> Columns:
         """A copy in single precision, which is twice as fast and enough for searching."""
-        return self.single(np.ones(self.p))
+        return self._in_single_precision()
 
     @property
     def is_large(self) -> bool:
@@ -94,9 +97,12 @@ class DenseColumns(Columns):
         self.rows.take(index, axis=0, out=rows[1:], mode="clip")  # this mode needs no second copy
         return rows
 
-    def single(self, factors: Array) -> Columns:
-        rows = np.multiply(self.rows, factors[:, None], dtype=np.float32, casting="same_kind")
+    def times(self, factors: Array) -> Columns:
+        rows = self.rows * factors.astype(self.rows.dtype)[:, None]
         return DenseColumns(rows, self.mean, self.scale / factors)
+
+    def _in_single_precision(self) -> Columns:
+        return DenseColumns(self.rows.astype(np.float32), self.mean, self.scale)
 
     def dot(self, vectors: Array) -> Array:
         return vectors.astype(self.rows.dtype, copy=False) @ self.rows.T
@@ -123,11 +129,14 @@ class SparseColumns(Columns):
         centred = vectors - vectors.mean(axis=-1, keepdims=True)
         return (self.rows @ centred.T.astype(self.rows.dtype)).T
 
-    def single(self, factors: Array) -> Columns:
+    def times(self, factors: Array) -> Columns:
+        rows = sparse.diags(factors.astype(self.rows.dtype)) @ self.rows
+        return SparseColumns(rows, self.mean, self.scale / factors)
+
+    def _in_single_precision(self) -> Columns:
         # Centring cancels most of the digits of a column that lies far from zero.
         dtype = np.float32 if np.abs(self._offset).max() < 10 else float
-        rows = (sparse.diags(factors) @ self.rows).astype(dtype)
-        return SparseColumns(rows, self.mean, self.scale / factors)
+        return SparseColumns(self.rows.astype(dtype), self.mean, self.scale)
 
     def combine(self, weights: Matrix) -> Array:
         product = weights @ self.rows

@@ -110,6 +110,11 @@ def invert_lower(factor: Array) -> Array:
     return inverse
 
 
+def whitener(rows: Array) -> Array:
+    """Return the triangular matrix that makes independent `rows` orthonormal."""
+    return invert_lower(cholesky(rows @ rows.T))
+
+
 def invert(matrix: Array) -> Array:
     """Invert a positive semi-definite matrix."""
     return _from_root(invert_lower(cholesky(matrix)))

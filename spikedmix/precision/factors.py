@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from .._core.columns import Columns
-from .._core.linalg import blocks, center_within, cholesky, invert_lower, row_dots
+from .._core.linalg import blocks, center_within, row_dots, whitener
 from .._core.typing import Array
 from ..spectral.decomposition import Spectrum
 from ..spectral.rank import gap_count, tracy_widom_counts
@@ -58,7 +58,7 @@ def find_factors(columns: Columns, codes: Array, effective_rows: float, spiked: 
     # One more product makes the scores exactly the weighted columns, as leaving one out needs.
     weights = columns.dot(scores[kept]) / values[kept, None]
     scores = columns.combine(weights)
-    whiten = invert_lower(cholesky(scores @ scores.T))
+    whiten = whitener(scores)
     return Factors(whiten @ scores, whiten @ weights, columns.dot(whiten @ scores))
 
 
@@ -84,7 +84,8 @@ def _krylov(columns: Columns, sample: Array) -> tuple[Array, Leading]:
     images: list[Array] = []
     for step in range(KRYLOV_STEPS):
         for _ in range(2):  # the second pass removes what rounding left
-            block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
+            block = block - block @ basis.T @ basis
+            block = whitener(block) @ block
         basis, images = np.vstack([basis, block]), [*images, single.dot(block)]
         if step + 1 < KRYLOV_STEPS:
             block = single.combine(images[-1]).astype(float)

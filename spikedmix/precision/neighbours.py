@@ -89,7 +89,7 @@ def find_neighbours(
     if most == 0:
         return np.empty((p, 0), dtype=int), np.empty((0, 2), dtype=int)
     inverse_norm = np.maximum(n - (factors.loadings**2).sum(axis=0), 1e-4 * n) ** -0.5
-    scaled = columns.single(inverse_norm)
+    scaled = columns.rough.times(inverse_norm)
     outside = np.maximum(1 - (factors.loadings * factors.weights).sum(axis=0), 1e-4)
     screen = Screen(
         scaled,

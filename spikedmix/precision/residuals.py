@@ -130,7 +130,7 @@ class Neighbourhoods(CovarianceModel):
     def batches(self) -> list[Array]:
         alike = (np.flatnonzero(self.counts == count) for count in np.unique(self.counts))
         n = self.columns.n
-        return [index[part] for index in alike for part in blocks(len(index), n, 2**16)]
+        return [index[part] for index in alike for part in blocks(len(index), n, 2**17)]
 
     def residuals(self, index: Array) -> Residuals:
         counts = self.counts[index]

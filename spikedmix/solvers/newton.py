@@ -10,8 +10,7 @@ from ..penalties import Penalty
 from .problem import Problem, Solution, working_set
 from .quadratic import Quadratic, lasso, weighted_gram
 
-LIKELY = 0.95  # of its penalty: a column whose guessed pull exceeds this starts in the working set
-STALE = 0.05  # the relative change in any row's curvature that calls for a new Hessian
+STALE = 0.2  # the relative change in any row's curvature that calls for a new Hessian
 
 
 def solve_smooth(
@@ -26,14 +25,15 @@ def solve_smooth(
     penalty = problem.penalty * (columns.n * alpha)
     coef = start.coef.copy()
 
-    def choose(excess: Array) -> Array:
+    def choose(pull: Array) -> Array:
+        excess = np.abs(pull) - penalty.l1
         return working_set(coef, penalty, excess, 20 + int(np.count_nonzero(coef)))
 
     def begin(index: Array, intercept: float) -> _Newton:
         x = np.append(intercept, coef[index])
         return _Newton(problem.rows(index), y, loss, penalty.with_intercept(index), x)
 
-    index = choose(np.abs(start.pull) - LIKELY * penalty.l1)
+    index = choose(start.pull)
     newton, goal = begin(index, start.intercept), tolerance
     for step in range(max_steps + 1):
         stuck = step > 0 and not newton.step()
@@ -45,7 +45,7 @@ def solve_smooth(
         gap = max(newton.gap, _gap(penalty, coef, pull, newton.dual))
         if gap <= tolerance or step == max_steps or (stuck and gap == newton.gap):
             break
-        chosen = choose(np.abs(pull) - penalty.l1)
+        chosen = choose(pull)
         goal = tolerance
         if not np.isin(chosen, index).all():  # the set may well change again
             index, newton, goal = chosen, begin(chosen, newton.x[0]), max(tolerance, gap / 10)
