@@ -13,10 +13,12 @@ from .._core.columns import Columns, DenseColumns
 from .._core.linalg import blocks, row_dots
 from .._core.progress import progress
 from .._core.typing import Array
+from .candidates import PairSearch, largest
 from .factors import Factors
 
 CANDIDATES = 16
 MOST_NEIGHBOURS = 10
+MANY_COLUMNS = 4096
 FEW_ROWS = 3  # a difference between two columns that rests on so few rows cannot be tested
 
 
@@ -27,7 +29,8 @@ class Screen:
     `scaled` holds the columns, scaled to length 1 once the factors are removed, and `loadings`
     their loadings, a row a column. A column's own factors leave it out, which changes its
     coefficients on them by `tilt`.
-    `gram` is their Gram matrix, if that is hardly larger than the data.
+    `gram` is their Gram matrix, if that is hardly larger than the data. Among very many columns
+    the tilt is too small to matter in screening, so `pairs` can use the symmetry of the products.
     A neighbour must remove the share `needed` of the residual sum of squares. Of two near copies,
     the one with the higher `precedence` leads.
     """
@@ -37,11 +40,22 @@ class Screen:
     loadings: Array
     tilt: Array
     gram: Array | None
+    pairs: PairSearch | None
     precedence: Array
     most: int
     needed: float
 
-    def strengths(self, block: slice) -> Array:
+    def candidates(self, block: slice) -> tuple[Array, Array]:
+        """Return which of a block's columns may have a neighbour, and their likeliest ones."""
+        count = min(CANDIDATES, self.scaled.p - 1)
+        least = np.sqrt(self.needed * (1 + row_dots(self.tilt[block], self.tilt[block])))
+        if self.pairs:
+            return self.pairs.largest(block, count, least)
+        strengths = self._strengths(block)
+        np.fill_diagonal(strengths[:, block], -1)
+        return largest(strengths, count, least)
+
+    def _strengths(self, block: slice) -> Array:
         """Return every column's absolute product with a block's residuals on their own factors."""
         along = self.loadings[block] - self.tilt[block]
         if self.gram is None:
@@ -91,19 +105,27 @@ def find_neighbours(
     inverse_norm = np.maximum(n - (factors.loadings**2).sum(axis=0), 1e-4 * n) ** -0.5
     scaled = columns.rough.times(inverse_norm)
     outside = np.maximum(1 - (factors.loadings * factors.weights).sum(axis=0), 1e-4)
+    scores = factors.scores.astype(np.float32)
+    loadings = np.ascontiguousarray((factors.loadings * inverse_norm).T, dtype=np.float32)
+    gram = search = None
+    if isinstance(scaled, DenseColumns) and p <= 4 * n:
+        gram = scaled.gram
+    elif isinstance(scaled, DenseColumns) and p >= MANY_COLUMNS:
+        search = PairSearch(scaled.rows - loadings @ scores if len(scores) else scaled.rows)
     screen = Screen(
         scaled,
-        factors.scores.astype(np.float32),
-        np.ascontiguousarray((factors.loadings * inverse_norm).T, dtype=np.float32),
+        scores,
+        loadings,
         np.ascontiguousarray((factors.weights / (inverse_norm * outside)).T, dtype=np.float32),
-        scaled.gram if p <= 4 * n and isinstance(columns, DenseColumns) else None,
+        gram,
+        search,
         precedence,
         most,
         -np.expm1(-2 * np.log(p) / effective_rows),  # more than the best of p useless ones
     )
-    parts = blocks(p, p, max(2**20, min(2**23, 256 * p)))
+    parts = search.blocks(CANDIDATES) if search else blocks(p, p, max(2**20, min(2**23, 256 * p)))
     found = [
-        block_neighbours(screen, part) for part in progress(parts, "screening block", len(parts))
+        block_neighbours(screen, part) for part in progress(parts, "selection block", len(parts))
     ]
     neighbours, pairs = map(np.vstack, zip(*found))
     return neighbours, pairs
@@ -112,10 +134,7 @@ def find_neighbours(
 def block_neighbours(screen: Screen, block: slice) -> tuple[Array, Array]:
     """Screen and select for one block of columns. Blocks are independent of each other."""
     own = np.arange(block.start, block.stop)
-    strength = screen.strengths(block)
-    strength[np.arange(len(own)), own] = -1
-    least = np.sqrt(screen.needed * (1 + row_dots(screen.tilt[block], screen.tilt[block])))
-    linked, candidates = _largest(strength, min(CANDIDATES, screen.scaled.p - 1), least)
+    linked, candidates = screen.candidates(block)
     members = np.column_stack([own[linked], candidates])
     gram = screen.grams(members)
     lengths = np.einsum("bii->bi", gram).copy()
@@ -147,33 +166,6 @@ def _near_copies(
         lengths = row_dots(lead, lead) * row_dots(other, other)
         few[part] = row_dots(lead, other) ** 2 > (1 - 1e-10) * lengths + 1e-20
     return row[few], place[few]
-
-
-def _largest(values: Array, count: int, least: Array) -> tuple[Array, Array]:
-    """Return the rows with a value above `least`, and where their `count` largest values are."""
-    width = values.shape[1]
-    depth = int(np.sqrt(width / count))
-    # The largest values lie in the strided groups with the largest maxima, which is far cheaper.
-    groups = width // depth
-    peaks = values[:, : depth * groups].reshape(len(values), depth, groups).max(axis=1)
-    rest = values[:, depth * groups :].max(axis=1, initial=0)
-    rows = np.flatnonzero(np.maximum(peaks.max(axis=1), rest) > least)
-    best = _top(peaks[rows], count)
-    pool = (best[:, :, None] + groups * np.arange(depth)).reshape(len(rows), count * depth)
-    pool = np.hstack([pool, np.tile(np.arange(depth * groups, width), (len(rows), 1))])
-    top = _top(values.take(pool + width * rows[:, None]), count)
-    return rows, np.take_along_axis(pool, top, axis=1)
-
-
-def _top(values: Array, count: int) -> Array:
-    """Return where each row's `count` largest values are; any negative one ranks below the rest."""
-    # Bit patterns of positive floats sort as integers. With each one's place in the low bits, a
-    # plain partition does the work of argpartition in a third of the time.
-    keys = values.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
-    keys <<= 32
-    keys |= np.arange(values.shape[1])
-    keys.partition(-count, axis=1)
-    return keys[:, -count:] & 0xFFFFFFFF
 
 
 def forward_selection(gram: Array, most: int, needed: float, floor: Array) -> Array:
