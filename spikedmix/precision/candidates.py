@@ -51,15 +51,15 @@ class PairSearch:
             for top in range(0, count, height)
             for start in range(top, count, width)
         ]
-        for left, right in progress(tiles, "screening block", len(tiles)):
+        for left, right in progress(tiles, "screening tile", len(tiles)):
             peaks[left, right], peaks[right, left] = tile_peaks(
                 grouped[left], grouped[right], left.start == right.start
             )
         self.peaks = peaks.reshape(count, -1)
 
-    def blocks(self, count: int) -> list[slice]:
+    def blocks(self) -> list[slice]:
         """Split the rows into blocks that suit `largest`."""
-        return blocks(len(self.rows), count * self.depth, 2**22)
+        return blocks(len(self.rows), self.depth, 2**18)
 
     def largest(self, block: slice, count: int, least: Array) -> tuple[Array, Array]:
         """Return what `largest` would for a block's products with every other row."""

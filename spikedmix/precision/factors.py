@@ -16,7 +16,7 @@ from ..spectral.decomposition import Spectrum
 from ..spectral.rank import gap_count, tracy_widom_counts
 
 MOST_FACTORS = 30
-EXACT_SIZE, KRYLOV_STEPS = 800, 5  # larger matrices are decomposed in part, in this many steps
+EXACT_SIZE, KRYLOV_STEPS = 800, 4  # larger matrices are decomposed in part, in this many steps
 DIFFUSE = 1.15  # how far the median squared correlation may exceed that of noise
 
 Leading = Callable[[int], Array]

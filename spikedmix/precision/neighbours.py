@@ -29,8 +29,7 @@ class Screen:
     `scaled` holds the columns, scaled to length 1 once the factors are removed, and `loadings`
     their loadings, a row a column. A column's own factors leave it out, which changes its
     coefficients on them by `tilt`.
-    `gram` is their Gram matrix, if that is hardly larger than the data. Among very many columns
-    the tilt is too small to matter in screening, so `pairs` can use the symmetry of the products.
+    `gram` is their Gram matrix, if that is hardly larger than the data.
     A neighbour must remove the share `needed` of the residual sum of squares. Of two near copies,
     the one with the higher `precedence` leads.
     """
@@ -40,17 +39,17 @@ class Screen:
     loadings: Array
     tilt: Array
     gram: Array | None
-    pairs: PairSearch | None
     precedence: Array
     most: int
     needed: float
 
-    def candidates(self, block: slice) -> tuple[Array, Array]:
+    def blocks(self) -> list[slice]:
+        """Split the columns into blocks that suit `largest`."""
+        p = self.scaled.p
+        return blocks(p, p, 2**18 if self.gram is not None else min(2**23, 256 * p))
+
+    def largest(self, block: slice, count: int, least: Array) -> tuple[Array, Array]:
         """Return which of a block's columns may have a neighbour, and their likeliest ones."""
-        count = min(CANDIDATES, self.scaled.p - 1)
-        least = np.sqrt(self.needed * (1 + row_dots(self.tilt[block], self.tilt[block])))
-        if self.pairs:
-            return self.pairs.largest(block, count, least)
         strengths = self._strengths(block)
         np.fill_diagonal(strengths[:, block], -1)
         return largest(strengths, count, least)
@@ -105,37 +104,42 @@ def find_neighbours(
     inverse_norm = np.maximum(n - (factors.loadings**2).sum(axis=0), 1e-4 * n) ** -0.5
     scaled = columns.rough.times(inverse_norm)
     outside = np.maximum(1 - (factors.loadings * factors.weights).sum(axis=0), 1e-4)
-    scores = factors.scores.astype(np.float32)
-    loadings = np.ascontiguousarray((factors.loadings * inverse_norm).T, dtype=np.float32)
-    gram = search = None
-    if isinstance(scaled, DenseColumns) and p <= 4 * n:
-        gram = scaled.gram
-    elif isinstance(scaled, DenseColumns) and p >= MANY_COLUMNS:
-        search = PairSearch(scaled.rows - loadings @ scores if len(scores) else scaled.rows)
     screen = Screen(
         scaled,
-        scores,
-        loadings,
+        factors.scores.astype(np.float32),
+        np.ascontiguousarray((factors.loadings * inverse_norm).T, dtype=np.float32),
         np.ascontiguousarray((factors.weights / (inverse_norm * outside)).T, dtype=np.float32),
-        gram,
-        search,
+        scaled.gram if p <= 4 * n and isinstance(columns, DenseColumns) else None,
         precedence,
         most,
         -np.expm1(-2 * np.log(p) / effective_rows),  # more than the best of p useless ones
     )
-    parts = search.blocks(CANDIDATES) if search else blocks(p, p, max(2**20, min(2**23, 256 * p)))
-    found = [
-        block_neighbours(screen, part) for part in progress(parts, "selection block", len(parts))
-    ]
-    neighbours, pairs = map(np.vstack, zip(*found))
-    return neighbours, pairs
+    members = _with_candidates(screen)
+    neighbours, pairs = np.full((p, most), -1), [np.empty((0, 2), dtype=int)]
+    parts = blocks(len(members), members.shape[1] ** 2)
+    for part in progress(parts, "selecting block", len(parts)):
+        neighbours[members[part, 0]], copies = block_neighbours(screen, members[part])
+        pairs.append(copies)
+    return neighbours, np.vstack(pairs)
 
 
-def block_neighbours(screen: Screen, block: slice) -> tuple[Array, Array]:
-    """Screen and select for one block of columns. Blocks are independent of each other."""
-    own = np.arange(block.start, block.stop)
-    linked, candidates = screen.candidates(block)
-    members = np.column_stack([own[linked], candidates])
+def _with_candidates(screen: Screen) -> Array:
+    """Return a row for each column that may have a neighbour: itself, then its candidates."""
+    scaled = screen.scaled
+    search: Screen | PairSearch = screen
+    if screen.gram is None and isinstance(scaled, DenseColumns) and scaled.p >= MANY_COLUMNS:
+        # One column among so many hardly tilts the factors, so the products are symmetric.
+        search = PairSearch(scaled.rows - screen.loadings @ screen.scores)
+    least = np.sqrt(screen.needed * (1 + row_dots(screen.tilt, screen.tilt)))
+    parts, members = search.blocks(), []
+    for part in progress(parts, "screening block", len(parts)):
+        linked, candidates = search.largest(part, min(CANDIDATES, scaled.p - 1), least[part])
+        members.append(np.column_stack([part.start + linked, candidates]))
+    return np.vstack(members)
+
+
+def block_neighbours(screen: Screen, members: Array) -> tuple[Array, Array]:
+    """Select among the candidates of some columns. Blocks are independent of each other."""
     gram = screen.grams(members)
     lengths = np.einsum("bii->bi", gram).copy()
     close = gram[:, 0] ** 2 > 0.95 * lengths * lengths[:, :1]
@@ -144,8 +148,7 @@ def block_neighbours(screen: Screen, block: slice) -> tuple[Array, Array]:
         screen.remove_factors(gram, members)
     gram[row, place, place] = 0
     chosen = forward_selection(gram, screen.most, screen.needed, 1e-4 * lengths)
-    neighbours = np.full((len(own), screen.most), -1)
-    neighbours[linked] = np.where(chosen > 0, np.take_along_axis(members, chosen, axis=1), -1)
+    neighbours = np.where(chosen > 0, np.take_along_axis(members, chosen, axis=1), -1)
     return neighbours, np.column_stack([members[row, 0], members[row, place]])
 
 

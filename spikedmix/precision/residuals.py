@@ -130,7 +130,8 @@ class Neighbourhoods(CovarianceModel):
     def batches(self) -> list[Array]:
         alike = (np.flatnonzero(self.counts == count) for count in np.unique(self.counts))
         n = self.columns.n
-        return [index[part] for index in alike for part in blocks(len(index), n, 2**17)]
+        cells = min(max(2**15, 64 * n), 2**18)
+        return [index[part] for index in alike for part in blocks(len(index), n, cells)]
 
     def residuals(self, index: Array) -> Residuals:
         counts = self.counts[index]

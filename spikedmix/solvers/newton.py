@@ -10,7 +10,8 @@ from ..penalties import Penalty
 from .problem import Problem, Solution, working_set
 from .quadratic import Quadratic, lasso, weighted_gram
 
-STALE = 0.2  # the relative change in any row's curvature that calls for a new Hessian
+# A Hessian serves while the curvature has changed by less than STALE and steps still cut the gap.
+STALE, PROGRESS = 0.02, 0.1
 
 
 def solve_smooth(
@@ -68,7 +69,7 @@ class _Newton:
 
     def __init__(self, rows: Array, y: Array, loss: Loss, penalty: Penalty, x: Array) -> None:
         self.rows, self.y, self.loss, self.penalty = rows, y, loss, penalty
-        self._damping, self._weights = 1e-4, np.zeros(len(y))
+        self._damping, self._weights, self._slow = 1e-4, np.zeros(len(y)), True
         self._hessian: Quadratic
         self._move_to(x, self._margin(x))
 
@@ -82,7 +83,7 @@ class _Newton:
         x, margin, loss, penalty = self.x, self.margin, self.loss, self.penalty
         # Damping stands in for curvature where a loss is linear, as DWD is at the empty model.
         weights = loss.curvature(margin) + self._damping * self.dual.mean()
-        if np.any(np.abs(weights - self._weights) >= STALE * weights):
+        if self._slow or np.abs(weights - self._weights).sum() >= STALE * weights.sum():
             self._weights, self._hessian = weights, weighted_gram(self.rows, weights, penalty.l2)
         linear = self._hessian.dot(x) + self.downhill - penalty.l2 * x
         target, _ = lasso(self._hessian, linear, penalty.l1, x, 3)
@@ -100,7 +101,9 @@ class _Newton:
             self._damping = max(self._damping / 10, 1e-9)
         else:
             self._damping = min(max(self._damping, 1e-3) / length, 10)
+        before = self.gap
         self._move_to(x + length * move, margin + length * shift)
+        self._slow = self.gap > PROGRESS * before
         return length > 1e-12 and bool(move.any())
 
     def _margin(self, x: Array) -> Array:

@@ -23,7 +23,7 @@ MAX_POINTS = 45
 PATIENCE = 12  # the most penalties tried beyond the best
 KEPT_SIZE = 0.5  # of the empty model's effective size, that inference must keep
 LOSS_CAP = 4  # times the loss at margin 0
-LOOSE, TIGHT = 2e-2, 1e-8  # tolerances along the path, and at the chosen penalties
+LOOSE, TIGHT = 4e-2, 1e-8  # tolerances along the path, and at the chosen penalties
 SEPARATION = (
     "With alpha=0 there is no estimate, because of separation: a plane splits the classes, wholly "
     "or in part, so the coefficients grow without limit. This always happens with as many columns "
