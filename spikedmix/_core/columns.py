@@ -159,9 +159,10 @@ def standardized(matrix: Matrix) -> Columns:
         scale = np.sqrt(squares / n)
         stored.data /= scale[owner]
         return SparseColumns(stored, mean, scale)
-    rows = np.empty((p, n))
-    for block in blocks(n, 1, 256):  # a transpose in strips stays in cache
-        np.subtract(matrix[block].T, mean[:, None], out=rows[:, block])
-    scale = np.sqrt(row_dots(rows, rows) / n)
-    rows *= (1 / scale)[:, None]
+    rows, scale = np.empty((p, n)), np.empty(p)
+    for part in blocks(p, min(n, 1024), 2**16):  # a transpose in tiles stays in cache
+        for strip in blocks(n, 1, 512):
+            np.subtract(matrix[strip, part].T, mean[part, None], out=rows[part, strip])
+        scale[part] = np.sqrt(row_dots(rows[part], rows[part]) / n)
+        rows[part] *= 1 / scale[part, None]
     return DenseColumns(rows, mean, scale)

@@ -71,12 +71,12 @@ def debias_block(
 ) -> Array:
     """Return the unscaled estimate, its null variance, dof and the relative variance of t2.
 
-    `fitted` is the share of the columns that the penalised fit has adjusted for already.
+    `fitted` is the share of the columns that the penalised fit has adjusted for already. The rows
+    of `residuals` are overwritten.
     """
     e, u, used = residuals.errors, residuals.weights, residuals.used
     n = e.shape[1]
     dof = np.maximum(n - 2.0 - used, 1)
-    squares = e * e
     total = np.maximum(row_dots(e, e), 1e-100)
     t2 = total / dof if residuals.variance is None else residuals.variance
     kappa, weight = np.full(len(e), response.kappa), row_dots(u, u)
@@ -88,13 +88,13 @@ def debias_block(
         weight += shared * ((clusters.sums(u) ** 2).sum(axis=1) - weight)
         unused = np.maximum(1 - (used + 1) / clusters.effective_rows, 0.1)
         weight, kept = weight * kept / unused, unused
-        influence, squares = clusters.sums(e * u), clusters.sums(squares)
+        influence, squares = clusters.sums(e * u), clusters.sums(e * e)
         dof = np.maximum((influence.shape[1] - 1) * unused, 1)
         sandwich, noise = row_dots(influence, influence) / unused, 1e-9
         sizes = np.bincount(clusters.groups)
         tails = ((squares - total[:, None] * sizes / n) ** 2).sum(axis=1) / total**2 / unused
     else:
-        u2 = u * u
+        squares, u2 = np.square(e, out=e), np.square(u, out=u)
         sandwich = row_dots(squares, u2) * n / dof
         noise = np.sqrt(2 * row_dots(u2, u2)) / weight
         tails = (n * row_dots(squares, squares) / total**2 - 1) / dof

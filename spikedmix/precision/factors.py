@@ -16,7 +16,9 @@ from ..spectral.decomposition import Spectrum
 from ..spectral.rank import gap_count, tracy_widom_counts
 
 MOST_FACTORS = 30
-EXACT_SIZE, KRYLOV_STEPS = 800, 4  # larger matrices are decomposed in part, in this many steps
+# Larger matrices are decomposed in part: in the fewer steps if the leading eigenvalues lie within
+# the ratio FLAT of each other, so that there is no strong factor to refine.
+EXACT_SIZE, KRYLOV_STEPS, FLAT = 800, (3, 5), 1.5
 DIFFUSE = 1.15  # how far the median squared correlation may exceed that of noise
 
 Leading = Callable[[int], Array]
@@ -82,15 +84,17 @@ def _krylov(columns: Columns, sample: Array) -> tuple[Array, Leading]:
     block = np.array([rows.sum(axis=0) for rows in np.array_split(sample, size)])
     basis = np.empty((0, columns.n))
     images: list[Array] = []
-    for step in range(KRYLOV_STEPS):
-        for _ in range(2):  # the second pass removes what rounding left
-            block = block - block @ basis.T @ basis
-            block = whitener(block) @ block
-        basis, images = np.vstack([basis, block]), [*images, single.dot(block)]
-        if step + 1 < KRYLOV_STEPS:
-            block = single.combine(images[-1]).astype(float)
-    image = np.vstack(images).astype(float)
-    ritz, vectors = np.linalg.eigh(image @ image.T)
+    for steps in KRYLOV_STEPS:
+        while len(images) < steps:
+            block = single.combine(images[-1]).astype(float) if images else block
+            for _ in range(2):  # the second pass removes what rounding left
+                block = block - block @ basis.T @ basis
+                block = whitener(block) @ block
+            basis, images = np.vstack([basis, block]), [*images, single.dot(block)]
+        image = np.vstack(images, dtype=float)
+        ritz, vectors = np.linalg.eigh(image @ image.T)
+        if ritz[-1] < FLAT * ritz[-size]:
+            break
     top, others = np.maximum(ritz[: -size - 1 : -1], 0), min(columns.n - 1, columns.p) - size
     rest = np.full(others, np.clip((columns.n * columns.p - top.sum()) / others, 0, top[-1]))
     return np.append(top, rest), lambda count: vectors.T[::-1][:count] @ basis
@@ -107,6 +111,6 @@ def _is_diffuse(sample: Array, scores: Array, effective_rows: float) -> bool:
     """Tell whether a typical pair of columns is still correlated once `scores` are removed."""
     rows = sample - sample @ scores.T @ scores
     rows /= np.sqrt(np.maximum(row_dots(rows, rows), 1e-12))[:, None]
-    correlations = (rows @ rows.T)[np.triu_indices(len(rows), 1)]
+    correlations = (rows @ rows.T)[np.tri(len(rows), k=-1, dtype=bool)]
     noise = betaincinv(0.5, (effective_rows - len(scores) - 2) / 2, 0.5)
     return bool(np.median(correlations**2) > DIFFUSE * noise)

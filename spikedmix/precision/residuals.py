@@ -59,7 +59,7 @@ class KnownCovariance(CovarianceModel):
     def residuals(self, index: Array) -> Residuals:
         variance = 1 / self.precision[index, index]
         raw = self.columns.combine(self.precision[index] * variance[:, None])
-        weights = np.broadcast_to(self.psi, raw.shape)
+        weights = np.tile(self.psi, (len(raw), 1))
         errors = center_within(raw, self.codes)
         return Residuals(errors, weights, raw @ self.psi, np.zeros(len(index)), variance)
 
