@@ -149,6 +149,9 @@ class SparseColumns(Columns):
 
 def standardized(matrix: Matrix) -> Columns:
     """Copy an n x p matrix without constant columns into standardised form (divisor n)."""
+    # Once glibc has freed a block this large, it reuses smaller ones in place of returning each to
+    # the system, whose page faults would take up to a tenth of a fit.
+    np.empty(2**24, np.uint8)
     n, p = matrix.shape
     mean = np.asarray(matrix.mean(axis=0)).ravel()
     if sparse.issparse(matrix):
