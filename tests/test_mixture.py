@@ -55,7 +55,7 @@ def test_score_moments_match_the_exact_ones():
     weights, gaps, exacts = np.array([0.8, 0.5, -3, 0.6, 0.7, -2]), [], []
     for seed in range(25):
         sample = truth.sample(1400, seed)
-        fits = fit_classes(ClassData(sample.exog, sample.endog), [(2, 1)] * 2)
+        fits = fit_classes(ClassData.from_rows(sample.exog, sample.endog), [(2, 1)] * 2)
         h0, h1 = (
             (np.eye(p) - f.directions.T * w @ f.directions) / f.spikes.sigma2
             for f, w in zip(fits, np.split(weights, 2))

@@ -40,9 +40,7 @@ def small_grams(rows: Array) -> Array:
 
 def submatrix(matrix: Array, index: Array) -> Array:
     """Return a copy of the chosen rows and columns of a square matrix."""
-    if len(matrix) > 8 * len(
-        index
-    ):  # otherwise it is quicker to copy whole rows first
+    if len(matrix) > 8 * len(index):  # otherwise it is quicker to copy whole rows first
         return matrix[index[:, None], index]
     return matrix.take(index, axis=0).take(index, axis=1)
 

@@ -6,47 +6,106 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.linalg import row_dots
+from .._core.linalg import center_within, cholesky, row_dots, submatrix
 from .._core.typing import Array
 from ..spectral.decomposition import Decomposition
 
 
 class ClassData:
-    """A private copy of the rows, centred within classes.
+    """Rows sorted by class and centred on their class's mean. `codes` are in the original order.
 
-    `dim` is the number of original columns, where `rows` are given in fewer coordinates.
+    `dim` is the number of original columns, where the rows are given in fewer coordinates.
+    `kernel` is ``centred @ centred.T``, once it is known.
     """
 
-    def __init__(self, rows: Array, codes: Array, dim: int | None = None) -> None:
-        self.codes, self.counts = codes, np.bincount(codes)
-        self.dim = dim or rows.shape[1]
-        self._order = np.argsort(codes, kind="stable")
-        self.centred = rows[self._order]
-        self.blocks = np.split(self.centred, np.cumsum(self.counts)[:-1])
-        self.means = np.array([np.ones(len(block)) @ block / len(block) for block in self.blocks])
-        for block, mean in zip(self.blocks, self.means):
+    def __init__(self, centred: Array, means: Array, codes: Array, dim: int) -> None:
+        self.centred, self.means, self.codes, self.dim = centred, means, codes, dim
+        self.counts = np.bincount(codes)
+        self._spans = [slice(end - n, end) for n, end in zip(self.counts, self.counts.cumsum())]
+        self.kernel: Array | None = None
+
+    @classmethod
+    def from_rows(cls, rows: Array, codes: Array, dim: int | None = None) -> ClassData:
+        """Make a private copy of `rows`."""
+        order = np.argsort(codes, kind="stable")
+        # A frame's values lie by column, and are quickest to copy that way.
+        centred = rows[order] if rows.strides[0] >= rows.strides[1] else rows.T.take(order, 1).T
+        blocks = np.split(centred, np.bincount(codes).cumsum()[:-1])
+        means = np.array([np.ones(len(block)) @ block / len(block) for block in blocks])
+        for block, mean in zip(blocks, means):
             block -= mean
+        return cls(centred, means, codes, dim or rows.shape[1])
 
     @property
     def center(self) -> Array:
         """The mean of all rows."""
         return self.counts @ self.means / self.counts.sum()
 
-    def rows(self) -> Array:
-        """Return the rows in their original order, less `center`."""
-        return self.centred[np.argsort(self._order)] + (self.means - self.center)[self.codes]
+    def scaled(self) -> tuple[ClassData, Array]:
+        """Return the data less `center` in standard units, and those units.
+
+        They ignore the labels, so one scaling can serve every fold, and are floored for nearly
+        constant columns.
+        """
+        offsets, n = self.means - self.center, len(self.codes)
+        variance = (
+            np.einsum("ij,ij->j", self.centred, self.centred) + self.counts @ offsets**2
+        ) / n
+        scale = np.sqrt(variance + 1e-3 * np.median(variance))
+        scaled = ClassData(self.centred * (1 / scale), offsets / scale, self.codes, self.dim)
+        scaled._find_kernel()
+        return scaled, scale
+
+    def _find_kernel(self) -> None:
+        """Take the products of wide rows once, for every class and fold."""
+        if self.kernel is None and self.dim >= len(self.codes):
+            self.kernel = self.centred @ self.centred.T
+
+    def split(self, held: Array) -> tuple[ClassData, Array]:
+        """Return the data without the `held` rows, and those rows, both in compact coordinates."""
+        rows, codes = self._compact, self.codes[~held]
+        rest = ClassData.from_rows(rows[~held], codes, self.dim)
+        if self.kernel is not None:
+            order = np.argsort(codes, kind="stable")
+            kernel = submatrix(self.kernel, self._places[~held][order])
+            rest.kernel = center_within(center_within(kernel, codes[order]).T, codes[order])
+        return rest, rows[held]
+
+    @cached_property
+    def _places(self) -> Array:
+        """Where each original row lies in `centred`."""
+        return np.argsort(np.argsort(self.codes, kind="stable"))
+
+    @cached_property
+    def _compact(self) -> Array:
+        """The rows in their original order, in few coordinates that keep every difference."""
+        n, offsets = len(self.codes), self.means - self.center
+        self._find_kernel()
+        if self.kernel is None or self.dim <= 1.5 * n:
+            return self.centred[self._places] + offsets[self.codes]
+        cross = (self.centred @ offsets.T)[self._places][:, self.codes]
+        gram = submatrix(self.kernel, self._places) + cross + cross.T
+        gram += submatrix(offsets @ offsets.T, self.codes)
+        # Centred rows are singular. A shift along the null vector moves all of them alike.
+        return cholesky(gram + np.median(np.diag(gram)) / n)
 
     @cached_property
     def by_class(self) -> list[Decomposition]:
         """The decomposition of each class's covariance."""
-        return [Decomposition(block, len(block) - 1, self.dim) for block in self.blocks]
+        parts = []
+        for span in self._spans:
+            block = self.centred[span]
+            kernel = None if self.kernel is None else self.kernel[span, span]
+            parts.append(Decomposition(block, len(block) - 1, self.dim, kernel=kernel))
+        return parts
 
     @cached_property
     def pooled(self) -> Decomposition:
         """The decomposition of the pooled covariance."""
         scatters = [part.scatter for part in self.by_class if part.scatter is not None]
         scatter = np.sum(scatters, axis=0) if len(scatters) == len(self.counts) else None
-        return Decomposition(self.centred, len(self.codes) - len(self.counts), self.dim, scatter)
+        dof = len(self.codes) - len(self.counts)
+        return Decomposition(self.centred, dof, self.dim, scatter, self.kernel)
 
     @cached_property
     def mean_variance(self) -> float:
@@ -54,12 +113,3 @@ class ClassData:
         within = sum(part.spectrum.values.sum() * part.spectrum.dof for part in self.by_class)
         between = self.counts @ row_dots(self.means - self.center, self.means - self.center)
         return float(max(within, 1e-8 * between) / (len(self.codes) * self.dim)) or 1.0
-
-
-def column_scales(centred: Array) -> Array:
-    """Return each column's standard deviation, floored for nearly constant columns.
-
-    It ignores the labels, so one scaling can serve every fold.
-    """
-    variance = row_dots(centred.T, centred.T) / len(centred)
-    return np.sqrt(variance + 1e-3 * np.median(variance))

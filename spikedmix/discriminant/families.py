@@ -52,7 +52,7 @@ def fit_classes(data: ClassData, counts: list[Counts]) -> list[ClassFit]:
     models = []
     for size, mean, part, wanted in zip(data.counts, data.means, data.by_class, counts):
         spikes = fit_spikes(part.spectrum, wanted, data.mean_variance)
-        directions = part.vectors(part.spectrum.positions(spikes.upper, spikes.lower))
+        directions = part.basis(part.spectrum.positions(spikes.upper, spikes.lower)).take()
         directions *= np.sign(directions.max(axis=1) + directions.min(axis=1) + 1e-12)[:, None]
         models.append(ClassFit(int(size), mean, spikes, directions))
     return models
@@ -106,7 +106,7 @@ class Ridge:
         for part, prior in zip(data.by_class, self.priors):
             index = np.arange(part.spectrum.rank)
             variances = noise[:, None] + np.outer(factor, part.spectrum.values[index])
-            rule = Precisions.from_variances(part.vectors(index), variances, noise, data.dim)
+            rule = Precisions.from_variances(part.basis(index), variances, noise, data.dim)
             parts.append(rule.shifted(np.log(prior)))
         return parts
 
@@ -157,5 +157,5 @@ class Spiked:
             noise += [spikes.sigma2 + ridge * unit for ridge in RIDGES]
         variances += [values + ridge * unit for ridge in SHRINKAGES]
         noise += [ridge * unit for ridge in SHRINKAGES]
-        basis = part.vectors(np.arange(len(values)))
+        basis = part.basis(np.arange(len(values)))
         return Precisions.from_variances(basis, np.array(variances), np.array(noise), data.dim)

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_ndtr, logit, softmax
 
 from .._core.typing import Array
+from ..spectral.decomposition import Basis
 from .moments import ClassFit, score_moments
 from .rules import Precisions
 
@@ -118,7 +119,7 @@ class FisherProblem:
         offsets = np.append(0, start + unit * _minimize(objective, [0 * start], 20.0))
         return [
             Precisions(
-                model.directions,
+                Basis(model.directions),
                 -weights[None, self.owner == k] / model.spikes.sigma2,
                 np.array([1 / model.spikes.sigma2]),
                 offsets[[k]],

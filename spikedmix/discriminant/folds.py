@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.linalg import cholesky
 from .._core.progress import progress
 from .._core.typing import Array
 from .classes import ClassData
 from .families import Family
+from .rules import class_scores
 
 FOLDS = 5
 FEW_ROWS, REPEATS = 150, 3  # small samples are cross-validated several times over
@@ -62,28 +62,15 @@ def assign_folds(codes: Array, groups: Array | None, rng: np.random.Generator) -
     return folds
 
 
-def compress(rows: Array) -> Array:
-    """Return wide rows in n coordinates that keep every inner product."""
-    if rows.shape[1] <= 1.5 * len(rows):
-        return rows
-    gram = rows @ rows.T
-    # Centred rows are singular. A shift along the null vector moves all of them alike.
-    return cholesky(gram + np.median(np.diag(gram)) / len(gram))
-
-
-def out_of_fold(rows: Array, codes: Array, plan: Plan, families: list[Family]) -> Array:
+def out_of_fold(data: ClassData, plan: Plan, families: list[Family]) -> Array:
     """Score the held-out rows; the axes are (candidate, class after the first, row)."""
-    dim = rows.shape[1]
-    working = compress(rows)
-    count = sum(len(family.names) for family in families)
-    scores = np.zeros((count, codes.max() + 1, len(plan.folds), plan.held.sum()))
+    count, classes = sum(len(family.names) for family in families), len(data.counts)
+    scores = np.zeros((count, classes, len(plan.folds), plan.held.sum()))
     splits = [(at, folds == k) for at, folds in enumerate(plan.folds) for k in np.unique(folds)]
     for repeat, inside in progress(splits, "fold", len(splits)):
-        train, test = ~inside, plan.held & inside
-        data, left_out = ClassData(working[train], codes[train], dim), working[test]
-        by_family = [
-            [part.scores(left_out, mean) for part, mean in zip(family.build(data), data.means)]
-            for family in families
-        ]
-        scores[:, :, repeat, test[plan.held]] = np.concatenate(by_family, axis=1).swapaxes(0, 1)
-    return (scores[:, 1:] - scores[:, :1]).reshape(count, codes.max(), -1)
+        rest, left_out = data.split(inside)
+        left_out = left_out[plan.held[inside]]
+        scores[:, :, repeat, inside[plan.held]] = np.concatenate(
+            [class_scores(family.build(rest), left_out, rest.means) for family in families]
+        )
+    return (scores[:, 1:] - scores[:, :1]).reshape(count, classes - 1, -1)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._core.linalg import blocks, row_dots
 from .._core.typing import Array, Matrix
+from ..spectral.decomposition import Basis
 
 
 @dataclass(frozen=True)
@@ -19,26 +20,38 @@ class Precisions:
     ``offset - (x - mean)' H (x - mean) / 2``.
     """
 
-    basis: Array
+    basis: Basis
     excess: Array
     bulk: Array
     offset: Array
 
     @classmethod
-    def from_variances(cls, basis: Array, variances: Array, noise: Array, dim: int) -> Precisions:
+    def from_variances(cls, basis: Basis, variances: Array, noise: Array, dim: int) -> Precisions:
         """Build normal log-densities from the variances along the basis and outside it."""
-        log_det = np.log(variances).sum(axis=1) + (dim - len(basis)) * np.log(noise)
+        log_det = np.log(variances).sum(axis=1) + (dim - variances.shape[1]) * np.log(noise)
         return cls(basis, 1 / variances - 1 / noise[:, None], 1 / noise, -log_det / 2)
 
     def shifted(self, amount: float | Array) -> Precisions:
         """Return the same matrices with `amount` added to their offsets."""
         return replace(self, offset=self.offset + amount)
 
-    def scores(self, rows: Array, mean: Array) -> Array:
-        """Return each candidate's score for each row."""
+    def times(self, index: int, vector: Array) -> Array:
+        """Apply the matrix of candidate `index`."""
+        along = self.excess[index] * self.basis.project(vector)
+        return self.bulk[index] * vector + self.basis.combine(along)
+
+
+def class_scores(parts: list[Precisions], rows: Array, means: Array) -> Array:
+    """Return the score of each candidate, for each class, of each row."""
+    scores, basis = [], None
+    for part, mean in zip(parts, means):
         away = rows - mean
-        form = self.excess @ (self.basis @ away.T) ** 2 + np.outer(self.bulk, row_dots(away, away))
-        return self.offset[:, None] - form / 2
+        if part.basis is not basis:  # pooled rules share one projection
+            basis, origin, projected = part.basis, mean, part.basis.project(away)
+        along = projected - basis.project(mean - origin)[:, None]
+        form = part.excess @ along**2 + np.outer(part.bulk, row_dots(away, away))
+        scores.append(part.offset[:, None] - form / 2)
+    return np.stack(scores, axis=1)
 
 
 @dataclass(frozen=True)
@@ -62,17 +75,12 @@ class Rule:
         cls, parts: list[Precisions], index: int, means: Array, center: Array, scale: Array
     ) -> Rule:
         """Take candidate `index` of each class; `means` are in the coordinates of z."""
-        linear = np.array(
-            [
-                part.bulk[index] * mean + (part.excess[index] * (part.basis @ mean)) @ part.basis
-                for part, mean in zip(parts, means)
-            ]
-        )
+        linear = np.array([part.times(index, mean) for part, mean in zip(parts, means)])
         constant = np.array([part.offset[index] for part in parts]) - row_dots(linear, means) / 2
         isotropic = -np.array([part.bulk[index] for part in parts]) / 2
         pooled = all(part.basis is parts[0].basis for part in parts)  # the squares then cancel
         used = [(part.excess[index] != 0) & (not pooled) for part in parts]
-        basis = np.vstack([part.basis[kept] for part, kept in zip(parts, used)])
+        basis = np.vstack([part.basis.take(kept) for part, kept in zip(parts, used)])
         excess = np.concatenate([part.excess[index, kept] for part, kept in zip(parts, used)])
         owner = np.repeat(np.arange(len(parts)), [kept.sum() for kept in used])
         weights = np.equal.outer(np.arange(len(parts)), owner) * -excess / 2

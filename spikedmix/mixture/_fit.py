@@ -10,7 +10,7 @@ import numpy as np
 from .._core.linalg import row_dots
 from .._core.typing import Array
 from ..discriminant.blend import Blend, Competition, HeldOut, accuracy, keep_decisions, winners
-from ..discriminant.classes import ClassData, column_scales
+from ..discriminant.classes import ClassData
 from ..discriminant.families import SRQDA, Counts, Family, Ridge, Spiked, feasible, fit_classes
 from ..discriminant.fisher import FisherProblem
 from ..discriminant.folds import Plan, make_plan, out_of_fold
@@ -127,14 +127,14 @@ class Training:
     @cached_property
     def validation(self) -> tuple[Predictor, Array, Array]:
         """The predictor, and the out-of-fold log-odds and classes of the held-out rows."""
-        rows, codes, plan = self.data.rows(), self.data.codes, self._plan
+        codes, plan = self.data.codes, self._plan
         truth, repeats = plan.tile(codes), len(plan.folds)
         if self.method == "auto":
-            names, rules, blend, log_odds, srqda = self._compete(rows)
+            names, rules, blend, log_odds, srqda = self._compete()
             predicted = winners(log_odds)
         else:
             families = [self.family] + [self.srqda] * (self.family is not self.srqda)
-            scores = out_of_fold(rows, codes, plan, families)
+            scores = out_of_fold(self.data, plan, families)
             srqda, choices = scores[-1], winners(scores[: len(self.family.names)])
             hits = (choices == truth) * self.priors[truth] / np.bincount(truth)[truth]
             best, folds = int(hits.sum(axis=1).round(12).argmax()), plan.tile(plan.folds[0])
@@ -158,18 +158,13 @@ class Training:
         once = len(truth) // repeats
         return predictor, log_odds[:, :once], truth[:once]
 
-    def _compete(self, rows: Array) -> tuple[list[str], list[Rule], Blend, Array, Array]:
+    def _compete(self) -> tuple[list[str], list[Rule], Blend, Array, Array]:
         """Cross-validate SR-QDA against the plug-in rules, on raw and on scaled columns."""
         data, plan = self.data, self._plan
-        scale = column_scales(rows)
-        scaled_rows = rows / scale
-        scaled = ClassData(scaled_rows, data.codes)
+        scaled, scale = data.scaled()
         raw_families, scaled_families = [self.srqda, *_plug_ins(data)], _plug_ins(scaled)
         scores = np.concatenate(
-            [
-                out_of_fold(rows, data.codes, plan, raw_families),
-                out_of_fold(scaled_rows, data.codes, plan, scaled_families),
-            ]
+            [out_of_fold(data, plan, raw_families), out_of_fold(scaled, plan, scaled_families)]
         )
         families = [*raw_families, *scaled_families]
         entries = [(at, i) for at, family in enumerate(families) for i in range(len(family.names))]

@@ -106,7 +106,7 @@ class SpikedGaussianMixture(ClassModel):
         ridge = None
         if method == "rqda" and gamma is not None:
             ridge, gamma = check_number("gamma", gamma, 0), None
-        data = ClassData(design.without_constants(rows.matrix, dense=True), rows.codes)
+        data = ClassData.from_rows(design.without_constants(rows.matrix, dense=True), rows.codes)
         spectra = [part.spectrum for part in data.by_class]
         classes = self._layout.response.classes
         for label, spectrum in zip(classes, spectra):

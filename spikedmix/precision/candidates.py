@@ -66,7 +66,7 @@ class PairSearch:
         depth, peaks = self.depth, self.peaks[:, block]
         linked = np.flatnonzero(peaks.max(axis=0) > least)
         own, groups = block.start + linked, _top(peaks.T[linked], count)
-        pool = np.zeros((groups.size, depth), self.rows.dtype)
+        pool: Array = np.zeros((groups.size, depth), self.rows.dtype)
         order = np.argsort(groups.ravel().astype(np.uint8), kind="stable")
         ends = np.cumsum(np.bincount(groups.ravel()))
         for group, visits in enumerate(np.split(order, ends[:-1])):

@@ -35,35 +35,68 @@ class Spectrum:
         return np.concatenate([np.arange(upper), len(self.values) - 1 - np.arange(lower)])
 
 
+@dataclass(frozen=True)
+class Basis:
+    """Orthonormal directions: the rows of ``weights @ span``, or of `weights` if there is no span.
+
+    The product is left undone, since it costs more than most uses of it.
+    """
+
+    weights: Array
+    span: Array | None = None
+
+    def project(self, rows: Array) -> Array:
+        """Return the coordinates of each row, one column each."""
+        return self.weights @ (rows.T if self.span is None else self.span @ rows.T)
+
+    def combine(self, coordinates: Array) -> Array:
+        """Return the points with the given coordinates."""
+        return self._expand(coordinates @ self.weights)
+
+    def take(self, index: Array | slice = slice(None)) -> Array:
+        """Return the chosen directions, as rows."""
+        return self._expand(self.weights[index])
+
+    def _expand(self, weights: Array) -> Array:
+        return weights if self.span is None else weights @ self.span
+
+
 class Decomposition:
     """The eigenvalues and eigenvectors of ``centred.T @ centred / dof``.
 
     `dim` is the number of original columns, where `centred` holds the rows in fewer coordinates.
-    `scatter` is ``centred.T @ centred``, where the caller has it already.
+    `scatter` is ``centred.T @ centred`` and `kernel` is ``centred @ centred.T``, where the caller
+    has one already.
     """
 
     def __init__(
-        self, centred: Array, dof: int, dim: int | None = None, scatter: Array | None = None
+        self,
+        centred: Array,
+        dof: int,
+        dim: int | None = None,
+        scatter: Array | None = None,
+        kernel: Array | None = None,
     ) -> None:
         n, p = centred.shape
-        self.centred, self._wide = centred, scatter is None and n < p
-        if scatter is None:
-            scatter = centred @ centred.T if self._wide else centred.T @ centred
-        self.scatter = None if self._wide else scatter
+        self.centred, self._wide = centred, n < p
+        products = kernel if self._wide else scatter
+        if products is None:
+            products = centred @ centred.T if self._wide else centred.T @ centred
+        self.scatter = None if self._wide else products
         dof = max(dof, 1)
-        values, vectors = np.linalg.eigh(scatter)
+        values, vectors = np.linalg.eigh(products)
         count = min(dof, dim or p)
         values = np.pad(np.maximum(values[::-1], 0), (0, max(0, count - len(values))))
         self.spectrum = Spectrum(values[:count] / dof, dof, dim or p)
         self._vectors = vectors[:, ::-1]
 
-    def vectors(self, index: Array) -> Array:
-        """Return the chosen eigenvectors, of non-zero eigenvalues, as rows."""
+    def basis(self, index: Array) -> Basis:
+        """Return the chosen eigenvectors, of non-zero eigenvalues."""
         chosen = self._vectors[:, index].T
         if not self._wide:
-            return chosen
+            return Basis(chosen)
         lengths = np.sqrt(self.spectrum.values[index] * self.spectrum.dof)
-        return (chosen / lengths[:, None]) @ self.centred
+        return Basis(chosen / lengths[:, None], self.centred)
 
     def scores(self, index: Array) -> Array:
         """Return the centred rows' coordinates on the chosen eigenvectors, one column each."""
