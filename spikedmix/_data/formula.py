@@ -9,10 +9,13 @@ import ast
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 import patsy
 
+from .._core.typing import Array
 from .expressions import wrapped_in_c
 from .table import Table
 
@@ -34,8 +37,9 @@ class Code:
 
 Factor = str | Code
 Term = tuple[Factor, ...]
-# A main effect is keyed by its factor and an interaction by the set of its factors.
-Terms = dict[Any, Term]
+# A main effect is keyed by its factor and an interaction by the set of its factors. The main
+# effects that `.` brings in have no value, since there may be a great many.
+Terms = dict[Any, Any]
 
 
 @dataclass
@@ -43,9 +47,19 @@ class Formula:
     """A parsed formula; `named` holds the columns that it asks for by name."""
 
     response: Factor
-    terms: list[Term] = field(default_factory=list)
+    terms: Terms = field(default_factory=dict)
     intercept: bool = True
     named: set[str] = field(default_factory=set)
+
+    def separate(self, table: Table, numeric: Array) -> tuple[Array, list[Term]]:
+        """Return the positions of the `numeric` columns that stand alone, and the other terms."""
+        keys = list(self.terms)
+        places = np.fromiter(map(table.position.get, keys, repeat(-1)), int, len(keys))
+        alone = np.append(numeric, False)  # what is not a column takes the last place
+        for at in np.flatnonzero(places < 0):
+            alone[[table.position.get(factor, -1) for factor in self.terms[keys[at]]]] = False
+        others = (keys[at] for at in np.flatnonzero(~alone[places]))
+        return places[alone[places]], [self.terms[key] or (key,) for key in others]
 
 
 def split_formula(formula: str, table: Table) -> tuple[Factor, list[Any]]:
@@ -63,8 +77,7 @@ def parse_terms(response: Factor, tokens: list[Any], table: Table, used: Iterabl
     """Expand the right side; `.` is every column but the `used` ones and those inside C()."""
     formula = Formula(response)
     left_out = set(used).union(*(wrapped_in_c(atom) for atom in _atoms(tokens) if "C(" in atom))
-    parser = _Parser(table, formula, [key for key in table.position if key not in left_out])
-    formula.terms = list(parser.sum(tokens).values())
+    formula.terms = _Parser(table, formula, left_out).sum(tokens)
     return formula
 
 
@@ -146,8 +159,8 @@ def _union(left: Terms, right: Terms) -> Terms:
 class _Parser:
     """Evaluates tokens by precedence: + and - bind least, then * and /, then :, then **."""
 
-    def __init__(self, table: Table, formula: Formula, dot: list[str]) -> None:
-        self.table, self.formula, self.dot = table, formula, dot
+    def __init__(self, table: Table, formula: Formula, left_out: set[str]) -> None:
+        self.table, self.formula, self.left_out = table, formula, left_out
 
     def sum(self, tokens: list[Any], sign: int = 1) -> Terms:
         terms: Terms = {}
@@ -162,7 +175,7 @@ class _Parser:
             grouped = len(part) == 1 and isinstance(part[0], list)
             found = self.sum(part[0], direction) if grouped else self.product(part)
             if operator == "+":
-                _union(terms, found)
+                terms = _union(terms, found) if terms else found
             else:
                 for key in found:
                     terms.pop(key, None)
@@ -170,7 +183,10 @@ class _Parser:
 
     def product(self, tokens: list[Any]) -> Terms:
         if tokens == ["."]:
-            return dict(zip(self.dot, zip(self.dot)))
+            dot = dict.fromkeys(self.table.position)
+            for key in self.left_out:
+                dot.pop(key, None)
+            return dot
         if "." in _atoms(tokens):
             raise ValueError(
                 "`.` cannot be part of an interaction. Name the columns that interact."

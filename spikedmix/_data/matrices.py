@@ -89,7 +89,7 @@ def varying_columns(matrix: Matrix) -> Array:
             high, low = high.toarray().ravel(), low.toarray().ravel()
         return high - low > 1e-14 * np.abs(high) + 1 / LARGEST
 
-    varying = varies(matrix[:4])
+    varying = varies(matrix[:4].copy())  # a copy lies by row, which is quicker here
     if not varying.all():
         varying[~varying] = varies(matrix[:, ~varying])
     return varying

@@ -102,7 +102,7 @@ def from_arrays(endog: Any, exog: Any, missing: str) -> Prepared:
         and table.column(name).equals(labels)
     ):
         raise ValueError(f"exog contains the response {name!r}. Drop that column from it.")
-    formula = Formula(name, list(zip(table.keys)))
+    formula = Formula(name, dict.fromkeys(table.position))
     return _from_terms(name, labels, table, formula, {}, missing, None)
 
 
@@ -120,7 +120,7 @@ def from_formula(
     left, tokens = split_formula(text, table)
     response = _variable(left, table, scope)
     formula = parse_terms(left, tokens, table, response.columns)
-    if (left,) in formula.terms and str(left) in formula.named:
+    if left in formula.terms and str(left) in formula.named:
         raise ValueError(f"The response {response.name!r} is also on the right of the formula.")
     labels = _response_values(response, table)
     prepared = _from_terms(response.name, labels, table, formula, scope, missing, text)
@@ -183,17 +183,12 @@ def _from_terms(
         return f"add `- {quoted(key)}` to the formula" if text else "drop it from exog"
 
     numeric = table.kinds != "O" if formula.intercept else table.kinds == "f"
-    special = {factor for term in formula.terms if len(term) > 1 for factor in term}
-    special.update(table.keys[at] for at in np.flatnonzero(~numeric))
-    is_plain = [
-        len(t) == 1 and isinstance(t[0], str) and t[0] not in special for t in formula.terms
-    ]
-    keys = [str(term[0]) for term, taken in zip(formula.terms, is_plain) if taken]
-    others = [term for term, taken in zip(formula.terms, is_plain) if not taken]
+    places, others = formula.separate(table, numeric)
+    keys, own = table.names(places)
     place = {f: at for at, f in enumerate(dict.fromkeys(f for term in others for f in term))}
     variables = [_variable(factor, table, scope) for factor in place]
 
-    block = table.numbers(keys)
+    block = table.numbers_at(places)
     table.check_unasked(keys, block, formula.named, removal)
     columns = {key: table.column(key) for variable in variables for key in variable.columns}
     keep = _complete_rows(name, labels, columns, block, keys, missing)
@@ -210,10 +205,7 @@ def _from_terms(
     )
     values = [encoded for _, encoded in learnt]
     coded = np.hstack([np.empty((keep.sum(), 0)), *(product.build(values) for product in products)])
-    places = table.locate(keys)
     booleans = [table.keys[at] for at in places[table.kinds[places] == "b"]] if text else []
-    own = [table.labels[at] for at in places.tolist()]
-    own = [label if isinstance(label, str | int | float) else str(label) for label in own]
     design = Design(variables, products, names, owners, own, len(own), booleans)
     return _finish(name, labels, keep, design, coded, block, text, formula.intercept, table.frame)
 
@@ -287,7 +279,9 @@ def _finish(
     design.varying = np.append(varying_columns(coded), varying) if coded.size else varying
     if not design.varying.any():
         raise ValueError("There is no predictor that varies between rows.")
-    if design.plain is not None and (clash := {"Intercept", *design.coded_names} & {*design.plain}):
+    if design.plain is not None and (
+        clash := {"Intercept", *design.coded_names}.intersection(design.plain)
+    ):
         raise ValueError(f"The column {clash.pop()!r} has the name of a coefficient. Rename it.")
     layout = Layout(response, design, formula, intercept, int(np.sum(~keep)))
     matrix = side_by_side(coded, block)

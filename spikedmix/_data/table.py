@@ -16,7 +16,7 @@ from .._core.checks import listing, suggestion
 from .._core.typing import Array, Matrix
 from .text import check_text_column, not_a_measurement
 
-UNNAMED = re.compile(r"^Unnamed: \d+$", re.MULTILINE)
+UNNAMED = re.compile(r"\n(Unnamed: \d+)$", re.MULTILINE)
 IDENTIFIER = re.compile(r"(?i:(.*[_. ])?(id|index|row|no)|level_0)|.*[a-z]I[Dd]")
 NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 
@@ -27,16 +27,30 @@ class Table:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.labels: list[Any] = frame.columns.tolist()
-        self.keys = list(map(str, self.labels))
+        self._all_text = set(map(type, self.labels)) == {str}
+        self.keys = self.labels if self._all_text else list(map(str, self.labels))
         self.position = dict(zip(self.keys, range(len(self.keys))))
         self.repeated: set[str] = set()
         if len(self.position) < len(self.keys):
             self.repeated = {key for at, key in enumerate(self.keys) if self.position[key] != at}
 
-    def locate(self, keys: Sequence[str]) -> Array:
-        """Return the positions of columns, or say which are absent or ambiguous."""
+    def _check_unique(self, keys: Sequence[str]) -> None:
         if self.repeated and (twice := sorted(self.repeated.intersection(keys))):
             raise ValueError(f"Several columns are named {listing(map(repr, twice))}. Rename them.")
+
+    def names(self, places: Array) -> tuple[list[str], list[Any]]:
+        """Return the keys of some columns, and their labels as text or numbers."""
+        run = _as_slice(places)
+        keys = self.keys[run] if run else [self.keys[place] for place in places.tolist()]
+        self._check_unique(keys)
+        if self._all_text:
+            return keys, keys
+        labels = (self.labels[place] for place in places.tolist())
+        return keys, [x if isinstance(x, str | int | float) else str(x) for x in labels]
+
+    def locate(self, keys: Sequence[str]) -> Array:
+        """Return the positions of columns, or say which are absent or ambiguous."""
+        self._check_unique(keys)
         try:
             return np.fromiter(map(self.position.__getitem__, keys), int, len(keys))
         except KeyError:
@@ -47,7 +61,7 @@ class Table:
         hint = suggestion(keys[0], self.keys)
         if len(self.keys) < 3 and any(re.search(r"[;\t|,]", key) for key in self.keys):
             hint = " The header was not split into columns: read the file with the right sep=."
-        elif len(self.keys) == 1 or len(UNNAMED.findall("\n".join(self.keys))) > len(self.keys) / 3:
+        elif len(self.keys) == 1 or len(_unnamed(self.keys)) > len(self.keys) / 3:
             hint = " A title row may stand above the header: read the file with skiprows=."
         elif not isinstance(self.frame.index, pd.RangeIndex) and keys[0] in self.frame.index.names:
             hint = " It is in the index: call reset_index()."
@@ -62,7 +76,8 @@ class Table:
     @cached_property
     def _dtypes(self) -> tuple[Array, list[Any]]:
         dtypes = self.frame.dtypes.to_numpy()
-        _, first, codes = np.unique(list(map(id, dtypes)), return_index=True, return_inverse=True)
+        identities = np.fromiter(map(id, dtypes), np.uint64, len(dtypes))
+        _, first, codes = np.unique(identities, return_index=True, return_inverse=True)
         return codes, list(dtypes[first])
 
     def has_dtype(self, test: Callable[[Any], bool]) -> Array:
@@ -82,7 +97,10 @@ class Table:
 
     def numbers(self, keys: Sequence[str]) -> Matrix:
         """Return numeric columns as one float matrix, sparse if they all are."""
-        at = self.locate(keys)
+        return self.numbers_at(self.locate(keys))
+
+    def numbers_at(self, at: Array) -> Matrix:
+        """Return the same as `numbers`, for the columns at the given positions."""
         for bad in at[self.kinds[at] == "O"]:
             if self.column(self.keys[bad]).notna().any():
                 check_text_column(self.labels[bad], self.column(self.keys[bad]), None)
@@ -90,33 +108,44 @@ class Table:
                     f"Column {self.labels[bad]!r} should hold numbers, but holds "
                     f"{self.column(self.keys[bad]).dropna().iloc[0]!r}."
                 )
-        run = len(at) and np.array_equal(at, np.arange(at[0], at[0] + len(at)))
-        block = self.frame.iloc[:, slice(at[0], at[-1] + 1) if run else at]
-        if len(at) and self.has_dtype(lambda dtype: isinstance(dtype, pd.SparseDtype))[at].all():
+        if self.has_dtype(_is_native)[at].all():
+            return self._native_numbers(at)
+        block = self.frame.iloc[:, at]
+        if self.has_dtype(lambda dtype: isinstance(dtype, pd.SparseDtype))[at].all():
             return _sparse_numbers(block)
-        if self.has_dtype(lambda dtype: isinstance(dtype, np.dtype) and dtype.kind != "O")[
-            at
-        ].all():
-            return block.to_numpy(dtype=float)
         matrix = np.empty(block.shape, order="F")
         for place, (_, column) in enumerate(block.items()):
             column = column if _is_number(column.dtype) else plain(column)
             matrix[:, place] = column.to_numpy(dtype=float, na_value=np.nan)
         return matrix
 
+    def _native_numbers(self, at: Array) -> Array:
+        frame, chosen = self.frame, _as_slice(at) or at
+        if len(at) > 100 * (frame.shape[1] - len(at) + 1):
+            first, second = (frame.iloc[:, place].to_numpy().base for place in at[-2:])
+            if first is not second:
+                # read_csv stores each column apart. Selecting from such a frame is several times
+                # slower than blanking the few other columns and converting it whole.
+                whole = frame.copy(deep=False)
+                for other in np.setdiff1d(np.arange(frame.shape[1]), at, assume_unique=True):
+                    whole.isetitem(other, np.zeros(len(frame)))
+                return whole.to_numpy(dtype=float)[:, chosen]
+        return frame.iloc[:, chosen].to_numpy(dtype=float)
+
     @staticmethod
     def check_unasked(
         keys: Sequence[str], matrix: Matrix, named: set[str], removal: Callable[[str], str]
     ) -> None:
         """Refuse row numbers and identifiers among numeric columns that are not `named`."""
-        for key in sorted(set(UNNAMED.findall("\n".join(keys))) - named):
+        for key in sorted(set(_unnamed(keys)) - named):
             reason = "has no header, like a saved index or a stray spreadsheet cell"
             raise not_a_measurement(key, reason, removal(key))
         if sparse.issparse(matrix) or len(matrix) < 12:
             return
-        head = matrix[:12]
-        whole = np.flatnonzero((np.isnan(head) | (head == np.round(head))).all(axis=0))
-        for at in whole[(np.diff(np.sort(head[:, whole], axis=0), axis=0) != 0).all(axis=0)]:
+        whole = np.arange(matrix.shape[1])
+        for row in matrix[:12]:
+            whole = whole[np.isnan(row[whole]) | (row[whole] == np.round(row[whole]))]
+        for at in whole[(np.diff(np.sort(matrix[:12, whole], axis=0), axis=0) != 0).all(axis=0)]:
             values = matrix[:, at][np.isfinite(matrix[:, at])]
             if keys[at] in named or len(values) < 12 or len(np.unique(values)) < len(values):
                 continue
@@ -156,6 +185,22 @@ def complete(column: pd.Series, keep: Array) -> pd.Series:
     if column.dtype.kind == "f" and column.isna().any() and np.all(np.abs(kept) < 2**53):
         return kept.astype(int) if np.all(kept == np.round(kept)) else kept
     return kept
+
+
+def _unnamed(keys: Sequence[str]) -> list[str]:
+    """Return the names that pandas made up for columns without a header."""
+    return UNNAMED.findall("\n" + "\n".join(keys))
+
+
+def _as_slice(places: Array) -> slice | None:
+    """Return consecutive positions as a slice, which is taken without a copy."""
+    return (
+        slice(places[0], places[-1] + 1) if len(places) and np.all(np.diff(places) == 1) else None
+    )
+
+
+def _is_native(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind != "O"
 
 
 def _is_boolean(dtype: Any) -> bool:
