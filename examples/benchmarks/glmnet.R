@@ -15,7 +15,7 @@ read <- function(name, count) {  # the numbers are the last bytes of a .npy file
 x <- matrix(read("x", sizes[1] * sizes[3]), sizes[1], byrow = TRUE)
 y <- read("y", sizes[1])
 times <- c()
-while (length(times) < 7 && sum(times) < 3) {
+while (length(times) < 9 && sum(times) < 10) {
   set.seed(0)
   times <- c(times, system.time(fit <- cv.glmnet(x, y, family = "binomial"))[3])
 }

@@ -4,11 +4,13 @@ A job takes the training labels and columns and returns the function to time. Th
 a predictor, the coefficients (intercept first) or nothing, from which the quality is measured.
 """
 
+import io
 import json
 import re
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,23 +18,26 @@ import numpy as np
 ALPHA = 0.02  # for the jobs that solve at one penalty
 
 
-def classifier(y, x, loss="logistic"):
-    from spikedmix import PenalizedMarginClassifier
+def fitter(name, y, x, frame=None, fit_options=(), **options):
+    """Our models, from arrays or from `frame` by formula. The classifier's p-values are read."""
+    import spikedmix
+
+    Model = getattr(spikedmix, name)
 
     def run():
-        results = PenalizedMarginClassifier(y, x, loss).fit()
-        assert len(results.pvalues) == x.shape[1] + 1
+        model = Model(y, x, **options) if frame is None else Model.from_formula("y ~ .", frame)
+        results = model.fit(*fit_options)
+        if Model is spikedmix.PenalizedMarginClassifier:
+            assert len(results.pvalues) == x.shape[1] + 1
         return lambda new: results.predict(new, which="class")
 
     return run
 
 
-def classifier_hinge(y, x):
-    return classifier(y, x, "hinge")
-
-
-def classifier_dwd(y, x):
-    return classifier(y, x, "dwd")
+classifier = partial(fitter, "PenalizedMarginClassifier")
+classifier_hinge, classifier_dwd = (partial(classifier, loss=loss) for loss in ("hinge", "dwd"))
+mixture = partial(fitter, "SpikedGaussianMixture")
+mixture_srqda = partial(mixture, fit_options=["srqda"])
 
 
 def as_frame(y, x):
@@ -41,11 +46,27 @@ def as_frame(y, x):
     return pd.concat([pd.Series(y, name="y"), pd.DataFrame(x).add_prefix("x")], axis=1)
 
 
-def classifier_formula(y, x):
-    from spikedmix import PenalizedMarginClassifier
+def as_read(y, x):
+    """A frame as read_csv leaves it, which in pandas 3 is with each column stored apart."""
+    import pandas as pd
 
-    frame = as_frame(y, x)
-    return lambda: PenalizedMarginClassifier.from_formula("y ~ .", frame).fit().pvalues is None
+    return pd.read_csv(io.StringIO(as_frame(y, x).to_csv(index=False)))
+
+
+def classifier_formula(y, x):
+    return classifier(y, x, as_frame(y, x))
+
+
+def classifier_read_csv(y, x):
+    return classifier(y, x, as_read(y, x))
+
+
+def mixture_formula(y, x):
+    return mixture(y, x, as_frame(y, x))
+
+
+def mixture_read_csv(y, x):
+    return mixture(y, x, as_read(y, x))
 
 
 def classifier_one_penalty(y, x):
@@ -53,27 +74,6 @@ def classifier_one_penalty(y, x):
 
     model = PenalizedMarginClassifier(y, x)
     return lambda: model.fit(ALPHA, standardize=False).params_penalized.to_numpy()
-
-
-def mixture(y, x, method="auto"):
-    from spikedmix import SpikedGaussianMixture
-
-    def run():
-        results = SpikedGaussianMixture(y, x).fit(method)
-        return lambda new: results.predict(new, which="class")
-
-    return run
-
-
-def mixture_srqda(y, x):
-    return mixture(y, x, "srqda")
-
-
-def mixture_formula(y, x):
-    from spikedmix import SpikedGaussianMixture
-
-    frame = as_frame(y, x)
-    return lambda: SpikedGaussianMixture.from_formula("y ~ .", frame).fit() is None
 
 
 def design(y, x):
@@ -189,7 +189,7 @@ def main(name, folder):
     except ImportError as error:
         return {"skipped": f"{error.name} is not installed"}
     times = []
-    while len(times) < 7 and sum(times) < 3:
+    while len(times) < 9 and sum(times) < 10:
         start = time.perf_counter()
         outcome = run()
         times.append(time.perf_counter() - start)

@@ -34,9 +34,14 @@ CASES = [
     ("srqda", ("spiked", 400, 2000), "mixture_srqda", ["shrinkage_qda"]),
     ("srqda", ("spiked", 200, 50_000), "mixture_srqda", ["class_grams"]),
     ("srqda", ("spiked", 200_000, 200), "mixture_srqda", ["class_grams"]),
-    ("formula, classifier", ("sparse", 200, 20_000), "classifier_formula", ["classifier"]),
-    ("formula, mixture", ("spiked", 200, 20_000), "mixture_formula", ["mixture"]),
-    ("formula, design", ("sparse", 200, 20_000), "design", ["formulaic"]),
+    (
+        "formula",
+        ("sparse", 200, 20_000),
+        "classifier",
+        ["classifier_formula", "classifier_read_csv"],
+    ),
+    ("formula", ("spiked", 200, 20_000), "mixture", ["mixture_formula", "mixture_read_csv"]),
+    ("design", ("sparse", 200, 20_000), "design", ["formulaic"]),
 ]
 
 

@@ -85,12 +85,9 @@ def likelihood_limits(
         place = block.start + heavy
         signed = (rows[heavy] - np.median(rows[heavy], axis=1, keepdims=True)) * y
         slopes = estimate[place, None] + error[place, None] * np.append(-STEPS[:0:-1], STEPS)
-        cost = np.log1p((slopes / 2.5) ** 2)
-        for step in range(slopes.shape[1]):
-            margin = y * log_odds + (slopes[:, step] - fitted[place])[:, None] * signed
-            dual = expit(-margin)
-            refit = (dual @ y) ** 2 / (2 * row_dots(dual, 1 - dual) + 2)  # of the intercept
-            cost[:, step] += Logistic().value(margin).sum(axis=1) - refit
+        cost = np.log1p((slopes / 2.5) ** 2) + _profile(
+            signed, y, log_odds, slopes - fitted[place, None]
+        )
         # Holding the other columns fixed overstates the information, by about this factor.
         information = signed**2 @ Logistic().curvature(log_odds)
         inflation = np.maximum(information * error[place] ** 2, 1)
@@ -99,3 +96,26 @@ def likelihood_limits(
             limits[at, 0] = np.interp(1.96, values[best::-1], grid[best::-1])
             limits[at, 1] = np.interp(1.96, values[best:], grid[best:])
     return limits
+
+
+def _profile(signed: Array, y: Array, log_odds: Array, changes: Array) -> Array:
+    """Return the loss as each column's slope takes its `changes`, the intercept refitted.
+
+    Only the rows where a column is not zero move, and in counts or genotypes those are few.
+    """
+    column, row = np.nonzero(signed)
+    starts = np.searchsorted(column, np.arange(len(signed)))
+    values, margin, labels = signed[column, row], (y * log_odds)[row], y[row]
+
+    def terms(margin: Array, labels: Array) -> Array:
+        dual = expit(-margin)
+        return np.array([Logistic().value(margin), labels * dual, dual * (1 - dual)])
+
+    everyone = terms(y * log_odds, y)
+    others = everyone.sum(axis=1)[:, None] - np.add.reduceat(everyone[:, row], starts, axis=1)
+    cost = np.empty(changes.shape)
+    for step, change in enumerate(changes.T):
+        moved = terms(margin + change[column] * values, labels)
+        loss, slope, curvature = others + np.add.reduceat(moved, starts, axis=1)
+        cost[:, step] = loss - slope**2 / (2 * curvature + 2)
+    return cost
