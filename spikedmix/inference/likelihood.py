@@ -41,8 +41,8 @@ def ordinary_fit(
         return None
     problem = Problem(columns, y, Logistic(), Penalty(np.zeros(p), np.zeros(p)))
     fit = replace(start, coef=coef, pull=np.zeros(p))
-    for version, tolerance in ((problem.rough, 1e-3), (problem, 1e-9)):
-        fit = solve_smooth(version, 0.0, fit, tolerance, max_steps=20)
+    fit = solve_smooth(problem.rough, 0.0, fit, 1e-2, max_steps=8)
+    fit = solve_smooth(problem, 0.0, fit, 1e-9, max_steps=40)
     if not fit.converged or fit.effective_size < needed:
         return None
     rows = problem.rows(np.arange(p))

@@ -39,9 +39,9 @@ class PairSearch:
     """
 
     def __init__(self, rows: Array) -> None:
-        self.rows, self.depth = rows, FOLD * ceil(len(rows) / (GROUPS * FOLD))
-        depth, n = self.depth, rows.shape[1]
-        grouped = np.pad(rows, ((0, -len(rows) % depth), (0, 0))).reshape(-1, depth, n)
+        self.depth = depth = FOLD * ceil(len(rows) / (GROUPS * FOLD))
+        padded = np.pad(rows, ((0, -len(rows) % depth), (0, 0)))
+        self.rows, grouped = padded[: len(rows)], padded.reshape(-1, depth, rows.shape[1])
         count = len(grouped)
         peaks = np.empty((count, count, depth), rows.dtype)  # to a group, from a group's member
         height = ceil(256 / depth)

@@ -58,7 +58,7 @@ def _gap(penalty: Penalty, coef: Array, pull: Array, dual: Array) -> float:
     """Return the largest violation of optimality, in the units of the tolerance."""
     noise, strength = np.sqrt(dual @ dual) + 1e-300, penalty.l1 + penalty.l2
     unit = np.where(strength > 0, np.minimum(strength, noise), noise)
-    return float((penalty.violation(coef, pull) / unit).max())
+    return float((penalty.violation(coef, pull) / unit).max(initial=0))
 
 
 class _Newton:
