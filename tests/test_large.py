@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 
-from spikedmix import PenalizedMarginClassifier, losses
+from spikedmix import PenalizedMarginClassifier, load, losses
 from spikedmix._core import columns as columns_module
 from spikedmix._core import linalg
 from spikedmix._core.columns import standardized
@@ -19,7 +19,7 @@ from spikedmix.discriminant.classes import ClassData
 from spikedmix.discriminant.families import Ridge
 from spikedmix.discriminant.rules import class_scores
 from spikedmix.inference.likelihood import _profile
-from spikedmix.precision import factors
+from spikedmix.precision import factors, neighbours
 from spikedmix.precision.aliases import find_twins
 from spikedmix.precision.candidates import PairSearch, largest
 
@@ -69,6 +69,23 @@ def test_very_wide_data_are_calibrated_in_any_order():
     shuffled = PenalizedMarginClassifier(endog[rows], exog[rows][:, columns]).fit()
     np.testing.assert_allclose(shuffled.pvalues.to_numpy()[1:], pvalues[columns], 1e-5)
     assert_rate(np.delete(pvalues, [10, 30, 50]) < 0.05, 0.05)
+
+
+def test_very_wide_sparse_equals_dense():
+    endog, exog = chain(60, 4200, 0.8, strength=0.3)
+    exog = np.maximum(exog, 0)
+    dense, stored = (PenalizedMarginClassifier(endog, x) for x in (exog, sparse.csr_matrix(exog)))
+    assert_same_fit(dense.fit(), stored.fit(), 1e-5)
+
+
+def test_loaded_results_keep_their_errors_if_screening_differs(tmp_path, monkeypatch):
+    results = PenalizedMarginClassifier(*chain(100, 200, 0.9)).fit()
+    results.save(tmp_path / "file", keep_data=True)
+    monkeypatch.setattr(neighbours, "CANDIDATES", 1)
+    nearly_one = np.eye(201)[11] + 1e-9 * np.eye(201)[40]
+    found = load(tmp_path / "file").t_test(nearly_one)
+    assert found.pvalue == pytest.approx(results.pvalues["x11"], rel=0.05)
+    assert np.ravel(found.sd) == pytest.approx(results.bse["x11"])
 
 
 @pytest.mark.parametrize("name", ["logistic", "dwd", "squared_hinge"])

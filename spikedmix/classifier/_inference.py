@@ -166,8 +166,11 @@ class Inference:
         )
         return "spiked" if spiked else "neighbours", model
 
-    def covariance_root(self, weights: Matrix, positions: Array) -> Array:
-        """Return a root of the covariance of `weights` times the estimates at `positions`."""
+    def covariance_root(self, weights: Matrix, positions: Array, errors: Array) -> Array:
+        """Return a root of the covariance of `weights` times the estimates at `positions`.
+
+        Their `errors` are given, since those of loaded results are not recomputed.
+        """
         total = np.zeros((1, 1))
         for block in blocks(len(positions), self._all.n):
             at = positions[block]
@@ -176,7 +179,7 @@ class Inference:
                 rows = self._root[np.where(at > 0, index + 1, 0)]
             else:
                 rows = correlation_root(self._model, index, self._clusters)
-            scale = self.estimates.error[at] / np.linalg.norm(rows, axis=1)
+            scale = errors[block] / np.linalg.norm(rows, axis=1)
             total = total + weights[:, block] @ (rows * scale[:, None])
         return total
 

@@ -406,7 +406,7 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         if counts.max() == 1 and (len(used) == 1 or not joint):
             root = (matrix @ errors)[:, None]
         else:
-            root = self._inference.covariance_root(matrix, at)
+            root = self._inference.covariance_root(matrix, at, errors)
         return matrix @ self.params.to_numpy()[used], values, root, self._estimates.dof[at].min()
 
     def _scores(self, matrix: Matrix, which: str) -> Array:

@@ -43,6 +43,11 @@ class Screen:
     most: int
     needed: float
 
+    @property
+    def symmetric(self) -> bool:
+        """Whether the columns are so many that one hardly tilts the factors, in screening."""
+        return self.scaled.p >= MANY_COLUMNS and self.scaled.p > 4 * self.scaled.n
+
     def blocks(self) -> list[slice]:
         """Split the columns into blocks that suit `largest`."""
         p = self.scaled.p
@@ -56,7 +61,7 @@ class Screen:
 
     def _strengths(self, block: slice) -> Array:
         """Return every column's absolute product with a block's residuals on their own factors."""
-        along = self.loadings[block] - self.tilt[block]
+        along = self.loadings[block] - (0 if self.symmetric else self.tilt[block])
         if self.gram is None:
             products = self.scaled.dot(self.scaled.take(block) - along @ self.scores)
         elif along.size:
@@ -127,8 +132,7 @@ def _with_candidates(screen: Screen) -> Array:
     """Return a row for each column that may have a neighbour: itself, then its candidates."""
     scaled = screen.scaled
     search: Screen | PairSearch = screen
-    if screen.gram is None and isinstance(scaled, DenseColumns) and scaled.p >= MANY_COLUMNS:
-        # One column among so many hardly tilts the factors, so the products are symmetric.
+    if screen.symmetric and isinstance(scaled, DenseColumns):
         search = PairSearch(scaled.rows - screen.loadings @ screen.scores)
     least = np.sqrt(screen.needed * (1 + row_dots(screen.tilt, screen.tilt)))
     parts, members = search.blocks(), []
