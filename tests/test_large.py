@@ -47,7 +47,10 @@ def test_searches_find_the_largest_products(p, tied, least):
     rows = np.random.default_rng(p).standard_normal((p, 20)).astype(np.float32)
     rows = np.sign(rows) if tied else rows
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    search, least = PairSearch(rows), np.full(300, least + 0.001)
+    search, least = (
+        PairSearch(rows, np.zeros((p, 0)), np.zeros((0, 20))),
+        np.full(300, least + 0.001),
+    )
     for block in (slice(0, 300), slice(p - 300, p)):
         products = np.abs(rows[block] @ rows.T)
         np.fill_diagonal(products[:, block], -1)

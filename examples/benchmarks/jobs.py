@@ -190,6 +190,7 @@ def main(name, folder):
         return {"skipped": f"{error.name} is not installed"}
     times = []
     while len(times) < 9 and sum(times) < 10:
+        outcome = None  # so that the peak memory is one run's
         start = time.perf_counter()
         outcome = run()
         times.append(time.perf_counter() - start)

@@ -33,15 +33,18 @@ def largest(values: Array, count: int, least: Array) -> tuple[Array, Array]:
 
 
 class PairSearch:
-    """The largest absolute products between very many `rows`, from half of the products.
+    """The largest absolute products among the very many ``rows - loadings @ scores``.
 
-    One sweep keeps each row's peak in each group of rows. Only the best groups are then revisited.
+    One sweep over half of the products keeps each row's peak in each group of rows. Only the best
+    groups are then revisited.
     """
 
-    def __init__(self, rows: Array) -> None:
+    def __init__(self, rows: Array, loadings: Array, scores: Array) -> None:
         self.depth = depth = FOLD * ceil(len(rows) / (GROUPS * FOLD))
         padded = np.pad(rows, ((0, -len(rows) % depth), (0, 0)))
         self.rows, grouped = padded[: len(rows)], padded.reshape(-1, depth, rows.shape[1])
+        for part in blocks(*rows.shape):
+            self.rows[part] -= loadings[part] @ scores
         count = len(grouped)
         peaks = np.empty((count, count, depth), rows.dtype)  # to a group, from a group's member
         height = ceil(256 / depth)

@@ -133,7 +133,7 @@ def _with_candidates(screen: Screen) -> Array:
     scaled = screen.scaled
     search: Screen | PairSearch = screen
     if screen.symmetric and isinstance(scaled, DenseColumns):
-        search = PairSearch(scaled.rows - screen.loadings @ screen.scores)
+        search = PairSearch(scaled.rows, screen.loadings, screen.scores)
     least = np.sqrt(screen.needed * (1 + row_dots(screen.tilt, screen.tilt)))
     parts, members = search.blocks(), []
     for part in progress(parts, "screening block", len(parts)):
