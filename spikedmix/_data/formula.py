@@ -9,7 +9,6 @@ import ast
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -54,10 +53,10 @@ class Formula:
     def separate(self, table: Table, numeric: Array) -> tuple[Array, list[Term]]:
         """Return the positions of the `numeric` columns that stand alone, and the other terms."""
         keys = list(self.terms)
-        places = np.fromiter(map(table.position.get, keys, repeat(-1)), int, len(keys))
+        places = table.find(keys)
         alone = np.append(numeric, False)  # what is not a column takes the last place
         for at in np.flatnonzero(places < 0):
-            alone[[table.position.get(factor, -1) for factor in self.terms[keys[at]]]] = False
+            alone[table.find(self.terms[keys[at]])] = False
         others = (keys[at] for at in np.flatnonzero(~alone[places]))
         return places[alone[places]], [self.terms[key] or (key,) for key in others]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -51,10 +52,17 @@ class Table:
     def locate(self, keys: Sequence[str]) -> Array:
         """Return the positions of columns, or say which are absent or ambiguous."""
         self._check_unique(keys)
-        try:
-            return np.fromiter(map(self.position.__getitem__, keys), int, len(keys))
-        except KeyError:
-            raise self.lacks([key for key in keys if key not in self.position]) from None
+        places = self.find(keys)
+        if np.any(places < 0):
+            raise self.lacks([keys[at] for at in np.flatnonzero(places < 0)])
+        return places
+
+    def find(self, keys: Sequence[Any]) -> Array:
+        """Return the position of each key, or -1."""
+        start = self.position.get(keys[0], 0) if keys else 0
+        if keys == self.keys[start : start + len(keys)]:  # far quicker than looking each up
+            return np.arange(start, start + len(keys))
+        return np.fromiter(map(self.position.get, keys, repeat(-1)), int, len(keys))
 
     def lacks(self, keys: Sequence[str]) -> ValueError:
         """Return the error for absent columns, with the likeliest cause."""
