@@ -6,7 +6,7 @@ from ._load import load
 from .classifier import PenalizedMarginClassifier, PenalizedMarginResults
 from .mixture import SpikedGaussianMixture, SpikedMixtureResults
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ConvergenceError",

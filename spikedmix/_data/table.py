@@ -54,7 +54,7 @@ class Table:
         self._check_unique(keys)
         places = self.find(keys)
         if np.any(places < 0):
-            raise self.lacks([keys[at] for at in np.flatnonzero(places < 0)])
+            raise self.lacks([key for key in keys if key not in self.position])
         return places
 
     def find(self, keys: Sequence[Any]) -> Array:
