@@ -88,6 +88,16 @@ def measure(job, folder, sizes, args):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def best_of_rounds(jobs, folder, sizes, args):
+    """Run the jobs in turn, so that a slow spell of the machine does not fall on one of them."""
+    runs = {job: [measure(job, folder, sizes, args)] for job in jobs}
+    for _ in range(0 if args.quick else args.rounds - 1):
+        for job in jobs:
+            if runs[job][0].get("seconds", np.inf) < 5:
+                runs[job].append(measure(job, folder, sizes, args))
+    return {job: min(found, key=lambda run: run.get("seconds", 0)) for job, found in runs.items()}
+
+
 def import_seconds(module):
     start = time.perf_counter()
     subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
@@ -97,6 +107,7 @@ def import_seconds(module):
 def main():
     options = parser(__doc__)
     options.add_argument("--threads", default="1")
+    options.add_argument("--rounds", type=int, default=3, help="for jobs under five seconds")
     options.add_argument("--adelie", default=sys.executable, help="a Python that has adelie")
     options.add_argument(
         "--peers", default=sys.executable, help="a Python with skglm and hidimstat"
@@ -112,8 +123,8 @@ def main():
             continue
         with tempfile.TemporaryDirectory() as folder:
             sizes = write_data(Path(folder), kind, n, p, args.data)
-            for job in [ours, *(job for job in others if job not in args.skip)]:
-                found = measure(job, folder, sizes, args)
+            jobs = [ours, *(job for job in others if job not in args.skip)]
+            for job, found in best_of_rounds(jobs, folder, sizes, args).items():
                 if "skipped" in found:
                     print_row(case, job, "", "", f"skipped: {found['skipped']}", "")
                     continue
