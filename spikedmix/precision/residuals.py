@@ -128,10 +128,12 @@ class Neighbourhoods(CovarianceModel):
         self.shared_rows = np.vstack([self.common, classes, psi])
 
     def batches(self) -> list[Array]:
-        alike = (np.flatnonzero(self.counts == count) for count in np.unique(self.counts))
-        n = self.columns.n
-        cells = min(max(2**15, 64 * n), 2**18)
-        return [index[part] for index in alike for part in blocks(len(index), n, cells)]
+        n, batches = self.columns.n, []
+        for count in np.unique(self.counts).tolist():
+            index = np.flatnonzero(self.counts == count)
+            cells = min(max(2**15, 64 * n), 2**18, 2**22 // (count + 1))
+            batches += [index[part] for part in blocks(len(index), n, cells)]
+        return batches
 
     def residuals(self, index: Array) -> Residuals:
         counts = self.counts[index]
