@@ -1,11 +1,10 @@
 """Reproduce Figures 1 to 4 of the de-biasing paper: the replica theory beside our own fits."""
 
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmarks.common import parser, print_row, wanted, workers
+from benchmarks.common import paper_arguments, print_row, wanted, workers
 from matplotlib import pyplot
 from scipy.special import ndtr
 from scipy.stats import norm
@@ -100,11 +99,7 @@ def histograms(p, path):
 
 
 def main():
-    options = parser(__doc__)
-    options.add_argument("--reps", type=int, default=30)
-    options.add_argument("--output", type=Path, default=Path("output"))
-    args = options.parse_args()
-    args.output.mkdir(exist_ok=True)
+    args = paper_arguments(__doc__, reps=30)
     pyplot.style.use("tableau-colorblind10")
     p, reps = (200, 2) if args.quick else (1000, args.reps)
     studies = [("logistic", name, np.arange(-1, -4.1, -0.5)) for name in STRUCTURES]

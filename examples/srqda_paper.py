@@ -4,10 +4,9 @@ Table III and Figure 2 use a folder of real data sets; without one, only Ionosph
 """
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from benchmarks.common import parser, print_row, real_data, training_rows, wanted, workers
+from benchmarks.common import paper_arguments, print_row, real_data, training_rows, wanted, workers
 from matplotlib import pyplot
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -103,11 +102,7 @@ def draw(ax, sizes, lines, title):
 
 
 def main():
-    options = parser(__doc__)
-    options.add_argument("--reps", type=int, default=20)
-    options.add_argument("--output", type=Path, default=Path("output"))
-    args = options.parse_args()
-    args.output.mkdir(exist_ok=True)
+    args = paper_arguments(__doc__, reps=20)
     reps, sizes = (1, SIZES[:1]) if args.quick else (args.reps, SIZES)
     pyplot.style.use("tableau-colorblind10")
     with workers() as pool:

@@ -23,6 +23,16 @@ def parser(description):
     return options
 
 
+def paper_arguments(description, reps):
+    """Read the options of a script that reproduces a paper, and make its folder of figures."""
+    options = parser(description)
+    options.add_argument("--reps", type=int, default=reps)
+    options.add_argument("--output", type=Path, default=Path("output"))
+    args = options.parse_args()
+    args.output.mkdir(exist_ok=True)
+    return args
+
+
 def wanted(name, args):
     return not args.only or any(word in name for word in args.only)
 

@@ -108,14 +108,14 @@ def invert_lower(factor: Array) -> Array:
     return inverse
 
 
-def whitener(rows: Array) -> Array:
-    """Return the triangular matrix that makes independent `rows` orthonormal."""
-    return invert_lower(cholesky(rows @ rows.T))
+def whitener(matrix: Array) -> Array:
+    """Return the lower triangular W with ``W @ matrix @ W.T`` the identity."""
+    return invert_lower(cholesky(matrix))
 
 
 def invert(matrix: Array) -> Array:
     """Invert a positive semi-definite matrix."""
-    return _from_root(invert_lower(cholesky(matrix)))
+    return _from_root(whitener(matrix))
 
 
 def _from_root(root: Array) -> Array:

@@ -53,21 +53,22 @@ class ClassData:
         ) / n
         scale = np.sqrt(variance + 1e-3 * np.median(variance))
         scaled = ClassData(self.centred * (1 / scale), offsets / scale, self.codes, self.dim)
-        scaled._find_kernel()
+        scaled._find_kernel()  # before the classes are decomposed, so that they share it
         return scaled, scale
 
-    def _find_kernel(self) -> None:
-        """Take the products of wide rows once, for every class and fold."""
+    def _find_kernel(self) -> Array | None:
+        """Return the kernel if the rows are wide, taking it once for every class and fold."""
         if self.kernel is None and self.dim >= len(self.codes):
             self.kernel = self.centred @ self.centred.T
+        return self.kernel
 
     def split(self, held: Array) -> tuple[ClassData, Array]:
         """Return the data without the `held` rows, and those rows, both in compact coordinates."""
         rows, codes = self._compact, self.codes[~held]
         rest = ClassData.from_rows(rows[~held], codes, self.dim)
-        if self.kernel is not None:
+        if (kernel := self._find_kernel()) is not None:
             order = np.argsort(codes, kind="stable")
-            kernel = submatrix(self.kernel, self._places[~held][order])
+            kernel = submatrix(kernel, self._places[~held][order])
             rest.kernel = center_within(center_within(kernel, codes[order]).T, codes[order])
         return rest, rows[held]
 
@@ -80,11 +81,11 @@ class ClassData:
     def _compact(self) -> Array:
         """The rows in their original order, in few coordinates that keep every difference."""
         n, offsets = len(self.codes), self.means - self.center
-        self._find_kernel()
-        if self.kernel is None or self.dim <= 1.5 * n:
+        kernel = self._find_kernel()
+        if kernel is None or self.dim <= 1.5 * n:
             return self.centred[self._places] + offsets[self.codes]
         cross = (self.centred @ offsets.T)[self._places][:, self.codes]
-        gram = submatrix(self.kernel, self._places) + cross + cross.T
+        gram = submatrix(kernel, self._places) + cross + cross.T
         gram += submatrix(offsets @ offsets.T, self.codes)
         # Centred rows are singular. A shift along the null vector moves all of them alike.
         return cholesky(gram + np.median(np.diag(gram)) / n)

@@ -60,7 +60,7 @@ def find_factors(columns: Columns, codes: Array, effective_rows: float, spiked: 
     # One more product makes the scores exactly the weighted columns, as leaving one out needs.
     weights = columns.dot(scores[kept]) / values[kept, None]
     scores = columns.combine(weights)
-    whiten = whitener(scores)
+    whiten = whitener(scores @ scores.T)
     return Factors(whiten @ scores, whiten @ weights, columns.dot(whiten @ scores))
 
 
@@ -89,7 +89,7 @@ def _krylov(columns: Columns, sample: Array) -> tuple[Array, Leading]:
             block = single.combine(images[-1]).astype(float) if images else block
             for _ in range(2):  # the second pass removes what rounding left
                 block = block - block @ basis.T @ basis
-                block = whitener(block) @ block
+                block = whitener(block @ block.T) @ block
             basis, images = np.vstack([basis, block]), [*images, single.dot(block)]
         image = np.vstack(images, dtype=float)
         ritz, vectors = np.linalg.eigh(image @ image.T)

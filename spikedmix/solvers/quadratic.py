@@ -8,12 +8,11 @@ import numpy as np
 
 from .._core.linalg import (
     Solve,
-    cholesky,
     cholesky_solver,
-    invert_lower,
     lower_times,
     submatrix,
     weighted_products,
+    whitener,
 )
 from .._core.typing import Array
 
@@ -49,7 +48,7 @@ class DenseQuadratic:
         return cholesky_solver(submatrix(self.matrix, index))
 
     def halves(self, rows: Array) -> tuple[Array, Array]:
-        whitened = lower_times(invert_lower(cholesky(self.matrix)), rows)
+        whitened = lower_times(whitener(self.matrix), rows)
         return whitened, whitened
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._core.checks import ConvergenceError
-from .._core.linalg import cholesky, invert_lower, submatrix
+from .._core.linalg import submatrix, whitener
 from .._core.typing import Array
 from ..solvers.quadratic import DenseQuadratic, lasso
 
@@ -73,7 +73,7 @@ class MonteCarlo:
             self.solutions[at], support = w, np.flatnonzero(w)
             freedom[at] = len(support)
             if l2 and len(support):
-                root = invert_lower(cholesky(submatrix(quadratic.matrix, support)))
+                root = whitener(submatrix(quadratic.matrix, support))
                 freedom[at] -= l2 * np.sum(root**2)
         w = self.solutions
         samples = np.array(
