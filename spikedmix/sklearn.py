@@ -12,6 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ._core.checks import check_choice
 from ._core.typing import Array
 from ._data.containers import Named
 from ._data.labels import as_labels
@@ -126,8 +127,8 @@ class SpikedQDA(_Estimator):
 class MarginClassifier(SelectorMixin, _Estimator):
     """`PenalizedMarginClassifier` as a scikit-learn classifier, and as a feature selector.
 
-    Before the last step of a pipeline it passes on the columns that ``select(fdr)`` finds. The
-    inference runs only then, or when ``results_`` is asked for it.
+    Before the last step of a pipeline it passes on the columns that it finds at `fdr`. The search
+    runs only then, or when ``results_`` is asked for it.
 
     Parameters
     ----------
@@ -139,6 +140,8 @@ class MarginClassifier(SelectorMixin, _Estimator):
         The false discovery rate of the selection.
     class_weight : dict or "balanced", optional
         Multiplies each class's share of the rows, to give the priors.
+    select_by : {"select", "signals", "markers"}
+        The method of the results that finds those columns. A signal gives all its members.
 
     Attributes
     ----------
@@ -158,7 +161,9 @@ class MarginClassifier(SelectorMixin, _Estimator):
         fdr: float = 0.1,
         priors: Any = None,
         class_weight: Any = None,
+        select_by: str = "select",
     ) -> None:
+        self.select_by = select_by
         self.loss = loss
         self.alpha = alpha
         self.L1_wt = L1_wt
@@ -176,6 +181,7 @@ class MarginClassifier(SelectorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> MarginClassifier:
         """Fit to rows `X` and labels `y`, with errors clustered by `groups`."""
+        check_choice("select_by", self.select_by, ("select", "signals", "markers"))
         labels, columns = self._training_data(X, y)
         options = (self.alpha, self.L1_wt, self.unpenalized, self.cov, self.standardize)
         model = PenalizedMarginClassifier(labels, columns, loss=self.loss)
@@ -193,8 +199,9 @@ class MarginClassifier(SelectorMixin, _Estimator):
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "results_")
-        names = self.results_.params_penalized.index[1:]
-        return self._by_feature(names.isin(self.results_.select(self.fdr).index))
+        found = getattr(self.results_, self.select_by)(self.fdr)
+        names = found["columns"].explode() if self.select_by == "signals" else found.index
+        return self._by_feature(self.results_._column_names.isin(names))
 
     def _by_feature(self, values: Array) -> Array:
         """Put back the column of ones that the model took as its intercept."""

@@ -96,7 +96,7 @@ def test_select_and_odds_ratios(results):
 
 def test_wide_report(results):
     text = str(results.summary())
-    assert "20 most significant of 150" in text and results.pvalues.idxmin() + " " in text
+    assert "Of 150 columns" in text and results.pvalues.idxmin() + " " in text
     assert len(results.summary(max_rows=None).tables[1]) == 152
     assert results.alpha in results.path["alpha"].to_numpy()
 

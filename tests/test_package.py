@@ -20,13 +20,22 @@ LAYERS = [
     {"losses", "_spectral", "simulate", "datasets", "_data", "_summary", "_plots", "_storage"},
     {"_validation"},
     {"_solvers", "_adjustment", "_discriminant"},
-    {"_inference", "performance"},
+    {"_inference", "_discovery", "performance"},
     {"theory", "_base"},
     {"mixture", "classifier"},
     {"sklearn"},
     {"__init__"},
 ]
-NUMERICAL = {"_core", "losses", "_spectral", "simulate", "_inference", *LAYERS[2], *LAYERS[3]}
+NUMERICAL = {
+    "_core",
+    "losses",
+    "_spectral",
+    "simulate",
+    "_inference",
+    "_discovery",
+    *LAYERS[2],
+    *LAYERS[3],
+}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def test_every_plot_draws_on_the_given_axes(Model, data):
     data = data.rename(columns={"x1": r"$\bad{$"}).replace({"y": {"tumor": "_$a^$"}})
     results = Model.from_formula("y ~ .", data).fit()
     names = [name for name in dir(results) if name.startswith("plot_")]
-    assert len(names) == 4
+    assert len(names) == 7
     for name in names:
         figure, ax = pyplot.subplots()
         assert getattr(results, name)(ax=ax) is figure and ax.has_data() and ax.get_xlabel()

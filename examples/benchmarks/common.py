@@ -3,6 +3,10 @@
 import argparse
 import multiprocessing
 import os
+import shutil
+import subprocess
+import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -74,6 +78,37 @@ def training_rows(labels, seed):
         rows = rng.permutation(np.flatnonzero(labels == label))
         train[rows[: round(0.6 * len(rows))]] = True
     return train
+
+
+def run_r(script, *arrays):
+    """Pass arrays to an R script; return the lines of numbers that it prints, or None without R.
+
+    The script finds them in the list `arrays`, and prints nothing if it lacks a package.
+    """
+    if not shutil.which("Rscript"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        parts = [np.concatenate([np.shape(a), np.ravel(a)]) for a in map(np.atleast_2d, arrays)]
+        np.concatenate(parts).astype(float).tofile(Path(folder) / "arrays")
+        command = ["Rscript", Path(__file__).with_name("peers.R"), script, Path(folder) / "arrays"]
+        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return [np.array(line.split(), dtype=float) for line in lines.splitlines()] or None
+
+
+def timed(function, repeats=1):
+    """Return the result of `function` and its least time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def with_error(values, digits=2):
+    """Format a mean with its standard error."""
+    error = np.std(values) / np.sqrt(max(len(values) - 1, 1))
+    return f"{np.mean(values):.{digits}f} ± {error:.{digits}f}"
 
 
 def workers():

@@ -110,6 +110,48 @@ def duplicated(seed, n, p, copies):
     return endog[rows], exog[rows], slopes
 
 
+def repeated(seed, subjects, visits, p, k=0):
+    """Subjects of one class each, whose rows correlate by 0 to 0.9, by column."""
+    rng, groups = np.random.default_rng(seed), np.repeat(np.arange(subjects), visits)
+    rho, endog = rng.uniform(0, 0.9, p), (rng.permutation(subjects) % 2 == 1)[groups]
+    exog = np.sqrt(rho) * rng.standard_normal((subjects, p))[groups]
+    exog += np.sqrt(1 - rho) * rng.standard_normal(exog.shape)
+    slopes = 1.5 * (np.arange(p) < k)
+    return endog, exog + np.outer(endog, slopes), slopes, groups
+
+
+def strong_factors(seed, n, p, k):
+    """Three factors make three quarters of the variance, and k columns cause the label."""
+    rng, slopes = np.random.default_rng(seed), 1.4 * (np.arange(p) < k)
+    exog = rng.standard_normal((n, 3)) @ rng.standard_normal((3, p)) + rng.standard_normal((n, p))
+    exog /= exog.std(axis=0)
+    return rng.random(n) < expit(exog @ slopes), exog, slopes
+
+
+def hidden_batch(seed, n, p, k, strength=1.0):
+    """A batch holds 75% of the cases and 25% of the controls; k columns truly differ."""
+    rng, endog = np.random.default_rng(seed), np.arange(n) % 2 == 1
+    batch, gaps = rng.random(n) < 0.25 + 0.5 * endog, rng.choice([-1, 1], p) * (np.arange(p) < k)
+    exog = strength * np.outer(batch, rng.standard_normal(p)) + np.outer(endog, gaps)
+    return endog, (exog + rng.standard_normal((n, p))) * np.sqrt(4 / rng.chisquare(4, p)), gaps
+
+
+def planted(seed, columns, k, folder=None):
+    """Of some AR(1) or real columns, k cause the label, through a score with deviation 2.5."""
+    rng = np.random.default_rng(seed)
+    if isinstance(columns, float):
+        noise = rng.standard_normal((500, 1100))
+        exog = lfilter([np.sqrt(1 - columns**2)], [1, -columns], noise)[:, 100:]
+    else:
+        exog = real_data(folder, columns)[1].select_dtypes("number").to_numpy(dtype=float)
+        exog = exog[rng.permutation(len(exog))[:600]]
+        exog = exog[:, np.ptp(exog, axis=0) > 0]
+    chosen, slopes = rng.choice(exog.shape[1], k, replace=False), np.zeros(exog.shape[1])
+    slopes[chosen] = rng.choice([-1, 1], k) / exog[:, chosen].std(axis=0)
+    score = (exog - exog.mean(axis=0)) @ slopes
+    return rng.random(len(exog)) < expit(2.5 * score / score.std()), exog, slopes
+
+
 def real(seed, folder, name, labels):
     """Real columns, with labels that are "permuted", "simulated", or kept under "random signs"."""
     endog, frame = real_data(folder, name)

@@ -14,24 +14,27 @@ from scipy.special import softmax
 from statsmodels.base.model import Results
 
 from .._core.checks import check_choice, check_number, listing
+from .._core.columns import Columns, standardized
 from .._core.linalg import with_first_class
 from .._core.typing import Array, Matrix
 from .._data.labels import new_labels
 from .._data.prepare import Prepared, Rows
+from .._discovery.study import Study
 from .._storage import archive
 from .._storage.index import dump_index, load_index
-from .._summary.report import Block
+from .._summary.report import Block, count_of
 from .._validation.folds import Assessment
 from .._validation.metrics import measure
 from ..performance import Performance
 from .absent import Absent
+from .markers import MarkerMethods
 from .model import ClassModel, lists_keywords
-from .saved import ASSESSMENT, LAYOUT
+from .saved import ASSESSMENT, LAYOUT, MARKERS
 
 Path = str | os.PathLike[str]
 
 
-class ClassResults(Results):
+class ClassResults(MarkerMethods, Results):
     """What the results of both models share."""
 
     _kind: ClassVar[str]
@@ -228,6 +231,18 @@ class ClassResults(Results):
         """Return the fit's own copy of the varying columns, if it has one."""
         raise NotImplementedError
 
+    @cached_property
+    def _study(self) -> Study:
+        rows, design = self.model._need_rows("This"), self._design
+        columns, groups, free = self._fitted_rows()
+        if columns is None:
+            columns = standardized(design.without_constants(self._training_matrix()))
+        return Study(columns, rows.codes, groups, design.term_codes[design.varying], free)
+
+    def _fitted_rows(self) -> tuple[Columns | None, Array | None, Array]:
+        """Return the fit's standardised columns if it has them, its groups and its covariates."""
+        raise NotImplementedError
+
     def _scores(self, matrix: Matrix, which: str) -> Array:
         """Return the scores against the first class that the prediction `which` is made from."""
         raise NotImplementedError
@@ -243,6 +258,8 @@ class ClassResults(Results):
     def remove_data(self) -> None:
         """Drop the training rows. Reports and predictions for new data still work."""
         self._record(keep_data=False)
+        self._markers = self._markers
+        self.__dict__.pop("_study", None)
         self._assessment = self._assessment and self._assessment.anonymous()
         self._forget()
         names = getattr(self.model.data, "param_names", None)
@@ -276,6 +293,7 @@ class ClassResults(Results):
                 "index": dump_index(rows.index),
             },
             "results": self._record(keep_data),
+            "markers": MARKERS.dump(self._markers),
             "accuracy": self.accuracy,
             "assessment": ASSESSMENT.dump(assessment),
         }
@@ -284,13 +302,17 @@ class ClassResults(Results):
     def _data_notes(self, duplicates: int) -> list[str]:
         """Return the report's notes on what was left out of the fit."""
         notes = []
+        if self._markers is None and self.model._rows is None:
+            notes.append("These results were saved without markers or signals. Fit again for them.")
         if duplicates:
             notes.append(
-                f"{duplicates:,} rows repeat another row exactly. Each is taken as the same sample "
-                "entered again, and is grouped with it."
+                f"{count_of(duplicates, 'row')} repeat{'s' * (duplicates == 1)} another row exactly. "
+                "Each is taken as the same sample entered again, and is grouped with it."
             )
         if self._layout.dropped:
-            notes.append(f"{self._layout.dropped:,} rows with missing values were dropped.")
+            notes.append(
+                f"{count_of(self._layout.dropped, 'row')} with missing values had to be dropped."
+            )
         if not self._design.varying.all():
             constant = [self._design.names[at] for at in np.flatnonzero(~self._design.varying)]
             notes.append(f"Constant columns, left out of the fit: {listing(constant, 10)}.")
@@ -324,6 +346,8 @@ def load(path: Path, functions: Mapping[str, Any] | None = None) -> Any:
         )
         model = model_class(_restore_data(content, functions or {}), None, **content["options"])
         results = results_class._restore(model, content["results"])
+        if content["markers"]:
+            results._markers = MARKERS.load(content["markers"])
         results.accuracy = content["accuracy"]
         results._assessment = ASSESSMENT.load(content["assessment"])
     except (AttributeError, IndexError, KeyError, TypeError) as error:

@@ -5,10 +5,12 @@ from .._data.design import Design
 from .._data.expressions import Expression
 from .._data.prepare import Layout
 from .._data.response import Response
+from .._discovery.markers import Markers
 from .._storage.schema import Schema
 from .._validation.folds import Assessment
 
 ASSESSMENT = Schema(Assessment, "prob codes table folds weighted")
+MARKERS = Schema(Markers, "means statistic error dof pvalue free")
 LAYOUT = Schema(
     Layout,
     "formula intercept dropped",

@@ -6,6 +6,7 @@ A column is handed out as a *row* of length n, so that picking columns copies co
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -68,6 +69,13 @@ class Columns(ABC):
         rows = self.take(index)
         return np.concatenate([np.ones((1, self.n), rows.dtype), rows])
 
+    def each(self, function: Callable[..., Array], *per_column: Array) -> Array:
+        """Join ``function(rows, *values)`` over blocks of columns and their `per_column` values."""
+        parts = blocks(self.p, self.n, max(2**16, 64 * self.n))
+        return np.concatenate(
+            [function(self.take(part), *(values[part] for values in per_column)) for part in parts]
+        )
+
     def kernel(self, weights: Array | None = None) -> Array:
         """Return the n x n matrix ``Z diag(weights**2) Z'``."""
         total = np.zeros((self.n, self.n))
@@ -75,6 +83,13 @@ class Columns(ABC):
             rows = self.take(block) if weights is None else self.take(block) * weights[block, None]
             total += rows.T @ rows
         return total
+
+    def root(self, weights: Array) -> Array:
+        """Return a matrix of at most n columns whose rows have the products of `kernel`."""
+        if self.p <= self.n:
+            return self.take(slice(None)).T * weights
+        values, vectors = np.linalg.eigh(self.kernel(weights))
+        return vectors * np.sqrt(np.maximum(values, 0))
 
     def weighted_gram(self, weights: Array) -> Array:
         """Return the p x p matrix ``Z' diag(weights) Z``."""

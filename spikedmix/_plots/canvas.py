@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.typing import Array
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^Dv<>P"
 GREY = "#808080"
+MANY = 5000  # beyond this, points are rasterised to keep vector files small
+NAMED = 8  # points at most
 
 
 def colour(index: int) -> str:
@@ -32,6 +40,44 @@ def axes(ax: Any, xlabel: str, ylabel: str, height: float = 4.2) -> Any:
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def heights(pvalues: pd.Series) -> Array:
+    """Return minus the decimal logarithm of p-values."""
+    return -np.log10(np.maximum(pvalues.to_numpy(), 1e-300))
+
+
+def column_axis(names: pd.Index) -> tuple[Array, str]:
+    """Return where to draw each column, and what that means.
+
+    Names that are numbers in order, such as wavenumbers, are the axis. The few covariates among
+    them lie just before its start.
+    """
+    values = pd.to_numeric(pd.Series(names.astype(str)), errors="coerce").to_numpy(dtype=float)
+    known = np.isfinite(values)
+    steps = np.diff(values[known])
+    if known.mean() < 0.8 or not len(steps) or not (np.all(steps > 0) or np.all(steps < 0)):
+        return np.arange(1, len(names) + 1), "Column"
+    before = values[known].min() - np.ptp(values[known]) / 50 * np.cumsum(~known)
+    return np.where(known, values, before), "Column name"
+
+
+def name_points(ax: Any, x: Array, y: Array, names: Sequence[Any]) -> None:
+    """Label the highest points, passing over any whose label would collide with another."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
+    boxes: list[tuple[float, float, float]] = []
+    for at in np.argsort(-y, kind="stable")[: 5 * NAMED]:
+        text = literal(names[at])
+        width = 0.02 + 6.5 * len(text) / (ax.bbox.width / ax.figure.dpi * 72)
+        side = 1 if across[at] + width < 1 else -1
+        low, high = sorted([across[at], across[at] + side * width])
+        if len(boxes) < NAMED and not any(
+            low < end and start < high and abs(level - up[at]) < 0.05 for start, end, level in boxes
+        ):
+            boxes.append((low, high, up[at]))
+            align = {"ha": "left" if side > 0 else "right", "va": "bottom", "fontsize": "small"}
+            ax.annotate(text, (x[at], y[at]), (4 * side, 3), textcoords="offset points", **align)
 
 
 def log_x(ax: Any) -> None:

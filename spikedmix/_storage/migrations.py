@@ -50,7 +50,12 @@ def _from_version_1(content: dict[str, Any]) -> None:
         results["description"]["equal_noise"] = welch_f(logs, errors**2, dofs)
 
 
-MIGRATIONS = (_from_version_1,)
+def _from_version_2(content: dict[str, Any]) -> None:
+    content["markers"] = None
+    content["results"]["draws" if content["model"] == "classifier" else "groups"] = None
+
+
+MIGRATIONS = (_from_version_1, _from_version_2)
 VERSION = len(MIGRATIONS) + 1
 
 

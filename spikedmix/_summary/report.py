@@ -36,22 +36,33 @@ def p_value(value: float) -> str:
     return "<1e-300" if value < 1e-300 else f"{value:.1e}" if value < 1e-3 else f"{value:.3f}"
 
 
+def count_of(count: int, noun: str) -> str:
+    """Return "no rows", "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'s' * (count > 1)}" if count else f"no {noun}s"
+
+
 def interval_names(alpha: float) -> list[str]:
     """Return the headings of an interval's two ends."""
     return [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
 
 
 class Block(SimpleTable):
-    """A table of text. Its `labels` columns are aligned left, and the others right."""
+    """A table of text. Its `labels` columns are aligned left, and the others right.
+
+    A `caption` stands above it. Without rows, that is all there is.
+    """
 
     def __init__(
         self,
         rows: Iterable[Sequence[Any]],
         headings: Sequence[str] = (),
         labels: Sequence[int] = (0,),
+        caption: str = "",
     ) -> None:
         self.body = [[str(cell) for cell in row] for row in rows]
-        self.headings, self.labels = list(headings), labels
+        self.headings, self.labels, self.caption = list(headings), labels, caption
+        if not self.body:
+            self.body, self.headings, self.labels, self.caption = [[caption]], [], (0,), ""
         super().__init__(self.body, headers=self.headings or None)
 
     @property
@@ -90,7 +101,7 @@ class Block(SimpleTable):
             lines.append(line.rstrip())
         if self.headings:
             lines.insert(len(lines) - len(self.body), "-" * width)
-        return "\n".join(lines)
+        return "\n".join(textwrap.wrap(self.caption, width) + lines)
 
     def as_html(self, **options: Any) -> str:
         """Return an HTML table."""
@@ -107,6 +118,8 @@ class Block(SimpleTable):
         )
         return (
             '<table class="simpletable tex2jax_ignore mathjax_ignore">\n'
+            + f'<caption style="text-align:left">{html.escape(self.caption)}</caption>\n'
+            * bool(self.caption)
             + "".join(rows)
             + "</table>"
         )
@@ -120,11 +133,12 @@ class Block(SimpleTable):
         table = "\n".join(
             [rf"\begin{{tabular}}{{{sides}}}", r"\hline", *lines, r"\hline\end{tabular}"]
         )
+        table = f"{latex(self.caption)}\\par\\smallskip\n" * bool(self.caption) + table
         return f"\\begin{{center}}\\footnotesize\n{table}\n\\end{{center}}" if center else table
 
     def as_csv(self, **options: Any) -> str:
         """Return comma-separated values."""
-        return _csv(self._lines)
+        return _csv([[self.caption]] * bool(self.caption) + self._lines)
 
 
 def header(left: Sequence[tuple[str, Any]], right: Sequence[tuple[str, Any]]) -> Block:

@@ -15,9 +15,11 @@ class ClassifierPlots:
     """Each method draws on `ax`, or on new axes, and returns the figure."""
 
     def plot_forest(self: Any, top: int = 15, alpha: float = 0.05, ax: Any = None) -> Any:
-        """Draw the most significant coefficients with their intervals.
+        """Draw the coefficients that the report shows, with their intervals.
 
-        They are per standard deviation if the columns' spreads differ more than tenfold.
+        Those that `select` returns come first. Those that the classifier merely leans on are grey:
+        their intervals do not allow for their having been picked. They are
+        per standard deviation if the columns' spreads differ more than tenfold.
 
         Parameters
         ----------
@@ -32,14 +34,17 @@ class ClassifierPlots:
         -------
         matplotlib.figure.Figure
         """
-        rows = self._ranking()
-        rows = rows[self.params.notna().to_numpy()[rows]][: check_count("top", top, 1)]
+        rows = np.arange(1, len(self._names))
+        if len(rows) > check_count("top", top, 1):
+            rows = self._leading()
+        rows = rows[self.params.notna().to_numpy()[rows]][:top]
         scale = self._series(np.append(1, self._predictor.scale)).to_numpy()[rows]
         table, unit = self._table(alpha, rows), "unit"
+        found = table["pvalue_adj"].to_numpy() <= 0.1
         if len(rows) and scale.max() > 10 * scale.min():
             table, unit = table.mul(scale, axis=0), "SD"
         return coefficients.plot_forest(
-            table, f"Log-odds per {unit}, with {1 - alpha:.0%} interval", ax
+            table, found, f"Log-odds per {unit}, with {1 - alpha:.0%} interval", ax
         )
 
     def plot_manhattan(self: Any, fdr: float = 0.1, ax: Any = None) -> Any:

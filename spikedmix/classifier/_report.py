@@ -77,20 +77,21 @@ def classifier_report(
     )
     rows = [
         (name, number(shrunk), number(coef), number(error), "" if np.isnan(z) else f"{z:.3f}")
-        + (p_value(p), number(low), number(high))
-        for name, shrunk, coef, error, z, p, low, high in table.itertuples()
+        + (p_value(p), number(low), number(high), p_value(adjusted))
+        for name, shrunk, coef, error, z, p, low, high, adjusted in table.itertuples()
     ]
-    headings = ["", "penalized", "coef", "std err", "z", "P>|z|", *interval_names(alpha)]
+    headings = ["", "penalized", "coef", "std err", "z", "P>|z|", *interval_names(alpha), "adj. P"]
     notes = [] if converged else ["The fit did not converge, so these numbers are not reliable."]
     if len(table) <= columns:
         notes.append(
-            f"These are the {len(table) - 1} most significant of {columns:,} columns; "
-            "summary_frame() has them all. P>|z| is not adjusted for that choice: use select()."
+            f"Of {columns:,} columns, the table shows those selected and then those that the "
+            "classifier leans on most; summary_frame() has them all. Only adj. P allows for the "
+            "number of columns."
         )
     notes += _method_notes(results, table) + _untested_notes(results) + remarks + data_notes
-    return Report(
-        "Penalized Margin Classifier Results", [facts, Block(rows, headings), *judged], notes
-    )
+    caption = f"Slopes: which columns add to all the others? {results.selected:,} at FDR 0.1."
+    slopes = Block(rows, headings, caption=caption)
+    return Report("Penalized Margin Classifier Results", [facts, slopes, *judged], notes)
 
 
 def _method_notes(results: Facts, table: pd.DataFrame) -> list[str]:

@@ -1,5 +1,6 @@
 """The saved keys of the classifier's results. A change here needs a new format version."""
 
+from .._discovery.sets import Draws
 from .._inference.paper import Observed
 from .._solvers.path import Trace
 from .._storage.schema import Schema
@@ -16,5 +17,6 @@ ESTIMATES = Schema(
     "estimate error dof relative_error limits status first near_copies method factors clusters "
     "alpha converged",
 )
+DRAWS = Schema(Draws, "index proposed slopes links owner shares inclusion chains disagreement")
 OBSERVED = Schema(Observed, "order scale")
 SETTINGS = Schema(Settings, "free groups cov")

@@ -11,13 +11,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import stdtr
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults
-from statsmodels.stats.multitest import multipletests
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from .._base.model import ClassModel, lists_keywords
+from .._base.multiple import adjusted_pvalues
 from .._base.results import ClassResults
 from .._core.checks import check_count, check_number, check_size, listing
-from .._core.columns import standardized
+from .._core.columns import Columns
 from .._core.typing import Array, Matrix
 from .._inference.intervals import Slopes, intervals
 from .._inference.paper import ORDER_PARAMETERS, Observed, observe
@@ -28,6 +28,7 @@ from ._fit import Predictor, Settings, Training
 from ._inference import DEPENDENT, IDENTICAL, NEAR_COPY, SEPARATING, TESTED, Estimates, Inference
 from ._plots import ClassifierPlots
 from ._report import Facts, classifier_report
+from ._signals import SignalMethods, signal_block
 
 CONSTANT = -1
 REASONS = {
@@ -46,7 +47,7 @@ def warn_unless(converged: bool, what: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
-class PenalizedMarginResults(ClassifierPlots, ClassResults):
+class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
     """A fitted `PenalizedMarginClassifier`.
 
     `params` and its tests describe the population: each column's effect on the log-odds, given all
@@ -194,8 +195,9 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         Returns
         -------
         DataFrame
-            Columns ``penalized``, ``coef``, ``std_err``, ``z``, ``pvalue``, ``ci_lower`` and
-            ``ci_upper``.
+            Columns ``penalized``, ``coef``, ``std_err``, ``z``, ``pvalue``, ``ci_lower``,
+            ``ci_upper``, and ``pvalue_adj``: the least false discovery rate at which `select`
+            returns the column.
         """
         return self._table(alpha, np.arange(len(self._names)))
 
@@ -208,7 +210,8 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         alpha : float
             The significance level of the intervals.
         max_rows : int or None
-            If there are more columns than this, only the most significant are shown.
+            If there are more columns than this, the table shows those that `select` returns, and
+            then those that the classifier leans on most.
 
         Returns
         -------
@@ -216,7 +219,7 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         """
         rows = np.arange(len(self._names))
         if max_rows is not None and len(rows) - 1 > (most := check_count("max_rows", max_rows, 1)):
-            rows = np.append(0, self._ranking()[:most])
+            rows = np.append(0, self._leading()[:most])
         facts = Facts(
             response=self._layout.response,
             columns=len(self._names) - 1,
@@ -229,7 +232,9 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
             table=self._table(alpha, rows),
             alpha=alpha,
         )
-        return classifier_report(facts, *self._shared_parts(self._predictor.duplicates))
+        judged, *notes = self._shared_parts(self._predictor.duplicates)
+        found = [signal_block(self.signals())] if self._draws else []
+        return classifier_report(facts, [*found, *self._marker_block(), *judged], *notes)
 
     @lists_keywords
     def select(self, fdr: float = 0.1, method: str = "fdr_bh") -> pd.DataFrame:
@@ -245,7 +250,7 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         Returns
         -------
         DataFrame
-            The rows of `summary_frame`, with ``pvalue_adj``. Identical columns, or a lead and its
+            The rows of `summary_frame`. Identical columns, or a lead and its
             near copies, count as one test and are listed together with its p-value.
         """
         check_number("fdr", fdr, 0, 1, strict=True)
@@ -394,14 +399,16 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
 
     @cached_property
     def _inference(self) -> Inference:
-        rows = self.model._need_rows("A test that involves several coefficients")
-        if self._training is not None:
-            columns = self._training.problem.columns
-        else:
-            columns = standardized(self._design.without_constants(rows.matrix))
+        self.model._need_rows("A test that involves several coefficients")
         assert self._settings is not None
-        terms = self._design.term_codes[self._design.varying]
-        return Inference(columns, 2.0 * rows.codes - 1, terms, self._settings, self._training)
+        study = self._study
+        y = 2.0 * study.codes - 1
+        return Inference(study.columns, y, study.terms, self._settings, self._training)
+
+    def _fitted_rows(self) -> tuple[Columns | None, Array | None, Array]:
+        assert self._settings is not None
+        columns = self._training.problem.columns if self._training else None
+        return columns, self._settings.groups, self._settings.free
 
     @cached_property
     def _estimates(self) -> Estimates:
@@ -435,14 +442,22 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         copies = self._series(self._estimates.status == NEAR_COPY, False).to_numpy()
         return 1 + np.lexsort([copies[1:], pvalues[1:]])
 
+    def _leading(self) -> Array:
+        """Return the positions of the discoveries, then of the others that the classifier uses.
+
+        Ranking the rest by their p-values would list whichever useless columns were luckiest.
+        """
+        ranking, predictor = self._ranking(), self._predictor
+        found = ranking[self._adjusted()[ranking] <= 0.1]
+        weights = np.append(0, self._design.spread(np.abs(predictor.coef) * predictor.scale, 0))
+        weights[found] = 0
+        return np.append(found, np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)])
+
     def _adjusted(self, method: str = "fdr_bh", level: float = 0.1) -> Array:
         """Return adjusted p-values, counting each set of identical columns once."""
         first = self._estimates.first
-        tests = ~np.isnan(self._pvalues) & (first == np.arange(len(first))) & (first > 0)
-        adjusted = np.full(len(first), np.nan)
-        if tests.any():
-            with np.errstate(divide="ignore"):
-                adjusted[tests] = multipletests(self._pvalues[tests], level, method)[1]
+        own = (first == np.arange(len(first))) & (first > 0)
+        adjusted = adjusted_pvalues(np.where(own, self._pvalues, np.nan), method, level)
         return self._series(adjusted[first]).to_numpy()
 
     def _intervals(self, alpha: float, rows: Array) -> Array:
@@ -458,7 +473,9 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
             [*(c.to_numpy()[rows] for c in columns), self._intervals(alpha, rows)]
         )
         names = ["penalized", "coef", "std_err", "z", "pvalue", "ci_lower", "ci_upper"]
-        return pd.DataFrame(values, self._names[rows], names)
+        return pd.DataFrame(values, self._names[rows], names).assign(
+            pvalue_adj=self._adjusted()[rows]
+        )
 
     def _restrict(self, spec: Any, joint: bool) -> tuple[Slopes, Array, Array]:
         """Return R params, q, and a root of the covariance of R params."""
@@ -500,6 +517,7 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
             "predictor": _saved.PREDICTOR.dump(self._predictor),
             "estimates": _saved.ESTIMATES.dump(self._estimates),
             "observed": _saved.OBSERVED.dump(self._observed),
+            "draws": _saved.DRAWS.dump(self._draws),
             "term_tests": self._term_tests,
             "settings": _saved.SETTINGS.dump(self._settings) if keep_data else None,
         }
@@ -514,5 +532,7 @@ class PenalizedMarginResults(ClassifierPlots, ClassResults):
         results._estimates = _saved.ESTIMATES.load(saved["estimates"])
         results._observed = _saved.OBSERVED.load(saved["observed"])
         results._settings = _saved.SETTINGS.load(saved["settings"])
+        if saved["draws"]:
+            results._draws = _saved.DRAWS.load(saved["draws"])
         results._term_tests = saved["term_tests"]
         return results

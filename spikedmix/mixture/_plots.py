@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.linalg import with_first_class
+from .._core.linalg import center_within, whitener, with_first_class
 from .._discriminant.fisher import REACH, FisherProblem
 from .._plots import classes, lines
+from .._spectral.decomposition import Decomposition
 from .._spectral.laws import bulk_quantiles
 
 
@@ -90,6 +91,36 @@ class MixturePlots:
             raise ValueError(f"x and y must be among the spikes {spikes}.")
         names = [f"Spike {j} of class {label}" for label, j in chosen]
         return classes.plot_points(scores[chosen].to_numpy(), codes, self.classes, names, ax)
+
+    def plot_discriminant(self: Any, ax: Any = None) -> Any:
+        """Draw the rows in the two directions that tell the classes apart best.
+
+        The coordinates come from out-of-fold log-odds, since on wide data any labels can be
+        separated by a fit that has seen them. Two classes have one such direction, which is drawn
+        against the first principal component.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        logs, study = np.log(self.performance().predictions.to_numpy().T + 1e-300), self._study
+        if len(logs) == 2:
+            root = study.columns.root(np.ones(study.columns.p))
+            first = Decomposition(root, len(root) - 1).scores(np.arange(1))
+            points = np.column_stack([logs[1] - logs[0], first])
+            names = [f"Out-of-fold log-odds of {self.classes[1]}", "First principal component"]
+        else:
+            logs = logs[1:] - logs[0]
+            within = center_within(logs, study.codes)
+            white = whitener(np.cov(within)) @ (logs - logs.mean(axis=1, keepdims=True))
+            points = white.T @ np.linalg.eigh(np.cov(white))[1][:, [-1, -2]]
+            names = ["First discriminant, out of fold", "Second discriminant, out of fold"]
+        return classes.plot_points(points, study.codes, self.classes, names, ax)
 
     def plot_scores(self: Any, ax: Any = None) -> Any:
         """Draw the out-of-fold log-odds of the rows of each class.

@@ -15,7 +15,8 @@ from statsmodels.stats.contrast import ContrastResults
 from .._base.absent import Absent
 from .._base.model import ClassModel, lists_keywords
 from .._base.results import ClassResults
-from .._core.checks import check_count, check_number
+from .._core.checks import NoEstimateError, check_count, check_number
+from .._core.columns import Columns
 from .._core.typing import Array, Matrix
 from .._discriminant.moments import separation
 from .._spectral.rank import bulk_spread
@@ -65,7 +66,7 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
         model = copy.copy(model)
         model.data = copy.copy(model.data)
         super().__init__(model)
-        self._training = training
+        self._training, self._groups = training, training.groups if training else None
         self._saved_scores: list[Array] | None = None  # of a file that has no assessment
         if training is not None:
             self._name_params([fit.spikes for fit in training.problem.models])
@@ -249,7 +250,8 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
             hidden=int((~shown).sum()),
             alpha=alpha,
         )
-        return mixture_report(facts, *self._shared_parts(predictor.duplicates))
+        judged, *notes = self._shared_parts(predictor.duplicates)
+        return mixture_report(facts, [*self._marker_block(), *judged], *notes)
 
     def test_equal_sigma2(self) -> ContrastResults:
         """Test that all classes have the same noise variance.
@@ -358,6 +360,11 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
         stored = sparse.issparse(self.model._need_rows("This").matrix)
         return self._training.data.rows() if self._training and not stored else None
 
+    def _fitted_rows(self) -> tuple[Columns | None, Array | None, Array]:
+        if self._training is None and self._groups is None and self._predictor.groups:
+            raise NoEstimateError("These results were saved without their groups. Fit again.")
+        return None, self._groups, np.zeros(self._design.varying.sum(), dtype=bool)
+
     def _assess(self) -> Assessment:
         assert self._training is not None
         return self._training.assess()
@@ -372,11 +379,12 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
             "description": _saved.DESCRIPTION.dump(self._description),
             "predictor": _saved.PREDICTOR.dump(self._predictor),
             "fixed_rule": self._fixed_rule is not None,
+            "groups": self._groups if keep_data else None,
             "held_out": self._saved_scores,
         }
 
     def _forget(self) -> None:
-        self._training = None
+        self._training = self._groups = None
         self._saved_scores = None
 
     @classmethod
@@ -385,6 +393,6 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
         results._description = _saved.DESCRIPTION.load(saved["description"])
         results._predictor = _saved.PREDICTOR.load(saved["predictor"])
         results._fixed_rule = results._predictor.rules[0] if saved["fixed_rule"] else None
-        results._saved_scores = saved["held_out"]
+        results._saved_scores, results._groups = saved["held_out"], saved["groups"]
         results._name_params([c.fit.spikes for c in results._description.classes])
         return results

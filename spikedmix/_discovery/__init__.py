@@ -1,0 +1,1 @@
+"""Which columns matter: markers, which differ between the classes, and signals, which suffice."""
