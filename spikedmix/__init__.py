@@ -3,15 +3,16 @@
 from . import datasets, losses, simulate, theory
 from ._base.results import load
 from ._core.checks import ConvergenceError, MissingRowsWarning
-from .classifier import PenalizedMarginClassifier, PenalizedMarginResults
+from .classifier import MulticlassMarginResults, PenalizedMarginClassifier, PenalizedMarginResults
 from .mixture import SpikedGaussianMixture, SpikedMixtureResults
 from .performance import Performance
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ConvergenceError",
     "MissingRowsWarning",
+    "MulticlassMarginResults",
     "PenalizedMarginClassifier",
     "PenalizedMarginResults",
     "Performance",

@@ -30,19 +30,29 @@ class _Estimator(ClassifierMixin, BaseEstimator):
     results_: Any
     priors: Any
     class_weight: Any
+    missing: str
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing != "raise"
         return tags
+
+    @property
+    def _accepted(self) -> dict[str, Any]:
+        finite = self.missing == "raise" or "allow-nan"
+        return {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": finite}
+
+    def _missing(self, columns: Named) -> str:
+        """Return the model's option. In a pipeline every row with some values must be kept."""
+        check_choice("missing", self.missing, ("auto", "impute", "raise"))
+        gaps = self.missing == "auto" and np.isnan(columns.matrix.sum())
+        return "impute" if gaps else self.missing
 
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Named]:
         declared = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, ensure_min_samples=4)
+        X, y = validate_data(self, X, y, ensure_min_samples=4, **self._accepted)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
-            raise ValueError("Only binary classification is supported. Use OneVsRestClassifier.")
         if not declared:
             encode_response("y", as_labels(y).dropna())
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
@@ -62,8 +72,16 @@ class _Estimator(ClassifierMixin, BaseEstimator):
 
     def _predict(self, X: Any, which: str) -> Array:
         check_is_fitted(self, "results_")
-        X = validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
-        return self.results_.predict(X, which).to_numpy(copy=True)
+        X = validate_data(self, X, reset=False, **self._accepted)
+        found = self.results_.predict(X, which)
+        if self.results_._design.imputer is None and found.isna().to_numpy().any():
+            raise ValueError(
+                'X contains NaN, but the training rows had none. Fit with missing="impute".'
+            )
+        if found.isna().to_numpy().any():  # a row that is mostly empty is taken as an average one
+            usual = self.results_.predict(self.results_._design.imputer.mean[None], which).iloc[0]
+            found = found.where(found.notna(), usual, **({"axis": 1} if found.ndim == 2 else {}))
+        return found.to_numpy(copy=True)
 
     def predict(self, X: Any) -> Array:
         """Return the predicted class of each row of `X`."""
@@ -92,6 +110,8 @@ class SpikedQDA(_Estimator):
         As in `SpikedGaussianMixture.fit`.
     class_weight : dict or "balanced", optional
         Multiplies each class's share of the rows, to give the priors.
+    missing : {"auto", "impute", "raise"}
+        ``"auto"`` learns to fill gaps if the training rows have any, and ``"impute"`` always does.
 
     Attributes
     ----------
@@ -106,7 +126,9 @@ class SpikedQDA(_Estimator):
         priors: Any = None,
         seed: int = 0,
         class_weight: Any = None,
+        missing: str = "auto",
     ) -> None:
+        self.missing = missing
         self.method = method
         self.n_spikes = n_spikes
         self.gamma = gamma
@@ -118,7 +140,7 @@ class SpikedQDA(_Estimator):
         """Fit to rows `X` and labels `y`, keeping `groups` whole in the inner folds."""
         labels, columns = self._training_data(X, y)
         options = (self.method, self.n_spikes, self.gamma, self._priors(labels))
-        self.results_ = SpikedGaussianMixture(labels, columns).fit(
+        self.results_ = SpikedGaussianMixture(labels, columns, self._missing(columns)).fit(
             *options, _by_position(groups), self.seed
         )
         return self
@@ -134,7 +156,7 @@ class MarginClassifier(SelectorMixin, _Estimator):
     ----------
     loss
         As in `PenalizedMarginClassifier`.
-    alpha, L1_wt, unpenalized, cov, standardize, priors
+    alpha, L1_wt, unpenalized, cov, standardize, priors, window
         As in `PenalizedMarginClassifier.fit`.
     fdr : float
         The false discovery rate of the selection.
@@ -142,10 +164,12 @@ class MarginClassifier(SelectorMixin, _Estimator):
         Multiplies each class's share of the rows, to give the priors.
     select_by : {"select", "signals", "markers"}
         The method of the results that finds those columns. A signal gives all its members.
+    missing : {"auto", "impute", "raise"}
+        As in `SpikedQDA`.
 
     Attributes
     ----------
-    results_ : PenalizedMarginResults
+    results_ : PenalizedMarginResults or MulticlassMarginResults
     coef_, intercept_ : ndarray
         The penalised coefficients, calibrated so that they give `decision_function`.
     """
@@ -162,7 +186,11 @@ class MarginClassifier(SelectorMixin, _Estimator):
         priors: Any = None,
         class_weight: Any = None,
         select_by: str = "select",
+        missing: str = "auto",
+        window: int | None = None,
     ) -> None:
+        self.missing = missing
+        self.window = window
         self.select_by = select_by
         self.loss = loss
         self.alpha = alpha
@@ -174,25 +202,32 @@ class MarginClassifier(SelectorMixin, _Estimator):
         self.priors = priors
         self.class_weight = class_weight
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: Any, y: Any, groups: Any = None) -> MarginClassifier:
         """Fit to rows `X` and labels `y`, with errors clustered by `groups`."""
         check_choice("select_by", self.select_by, ("select", "signals", "markers"))
         labels, columns = self._training_data(X, y)
         options = (self.alpha, self.L1_wt, self.unpenalized, self.cov, self.standardize)
-        model = PenalizedMarginClassifier(labels, columns, loss=self.loss)
-        self.results_ = model.fit(*options, _by_position(groups), self._priors(labels))
-        level, slope = self.results_._predictor.link
-        params = slope * self.results_.params_penalized.to_numpy()
-        self.intercept_, self.coef_ = params[:1] + level, self._by_feature(params[1:])[None]
+        model = PenalizedMarginClassifier(
+            labels, columns, self.loss, missing=self._missing(columns)
+        )
+        self.results_ = model.fit(*options, _by_position(groups), self._priors(labels), self.window)
+        results: Any = self.results_
+        parts = getattr(results, "_parts", [results])
+        links = np.array([part._predictor.link for part in parts])
+        params = links[:, 1:] * np.array([part.params_penalized for part in parts])
+        params[:, 0] += links[:, 0]
+        if len(parts) > 1:
+            params = results._combination.slope * (params - params[0])
+            params[1:, 0] += results._combination.intercepts
+        self.intercept_, self.coef_ = params[:, 0], self._by_feature(params[:, 1:])
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Return the log-odds of the second class, ``X @ coef_ + intercept_``."""
+        """Return ``X @ coef_.T + intercept_``: log-odds against the first class."""
+        check_is_fitted(self, "results_")
+        if len(self.classes_) > 2:
+            logs = self.predict_log_proba(X)
+            return logs - logs[:, :1]
         score = self._predict(X, "linear")
         level, slope = self.results_._predictor.link
         return level + slope * score
@@ -206,7 +241,7 @@ class MarginClassifier(SelectorMixin, _Estimator):
     def _by_feature(self, values: Array) -> Array:
         """Put back the column of ones that the model took as its intercept."""
         ones = self.results_._design.ones
-        return values.copy() if ones < 0 else np.insert(values, ones, 0)
+        return values.copy() if ones < 0 else np.insert(values, ones, 0, axis=-1)
 
 
 def _by_position(groups: Any) -> Array | None:

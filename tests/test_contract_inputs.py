@@ -86,10 +86,8 @@ def test_unusable_labels(build, data, labels, message):
         build(data.assign(y=labels))
 
 
-def test_three_classes_need_positive(data):
+def test_one_of_many_classes(data):
     data["y"] = list("abcd") * 25
-    with pytest.raises(ValueError, match="'a': 25.*positive="):
-        PenalizedMarginClassifier.from_formula("y ~ .", data)
     one = PenalizedMarginClassifier.from_formula("y ~ .", data, positive="b").fit()
     assert_same_fit(one, PenalizedMarginClassifier.from_formula("y == 'b' ~ .", data).fit())
 
@@ -209,7 +207,7 @@ def test_missing_rows(build, data):
         build(data, missing="raise")
     data.loc[6:, "x9"] = np.nan
     with pytest.raises(ValueError, match="Too few.*'x9'"):
-        build(data)
+        build(data, missing="drop")
 
 
 def test_infinite_values(build, Model, data):

@@ -17,8 +17,8 @@ from spikedmix._core import progress
 ROOT = Path(spikedmix.__file__).parent
 LAYERS = [
     {"_core"},
-    {"losses", "_spectral", "simulate", "datasets", "_data", "_summary", "_plots", "_storage"},
-    {"_validation"},
+    {"losses", "_spectral", "simulate", "datasets", "_summary", "_plots", "_storage"},
+    {"_validation", "_data"},
     {"_solvers", "_adjustment", "_discriminant"},
     {"_inference", "_discovery", "performance"},
     {"theory", "_base"},
@@ -33,7 +33,7 @@ NUMERICAL = {
     "simulate",
     "_inference",
     "_discovery",
-    *LAYERS[2],
+    "_validation",
     *LAYERS[3],
 }
 

@@ -71,6 +71,13 @@ def real_data(folder, name):
     return frame["label"].astype(str).to_numpy(dtype=str), frame.drop(columns="label")
 
 
+@cache
+def whole_table(folder, name):
+    """Return the labels and columns of every row, gaps included."""
+    frame = pd.read_csv(folder / f"{name}.csv.gz") if folder else datasets.load_khan()
+    return frame["label"].astype(str).to_numpy(dtype=str), frame.drop(columns="label").copy()
+
+
 def training_rows(labels, seed):
     """Mark a random 60% of each class."""
     rng, train = np.random.default_rng(seed), np.zeros(len(labels), dtype=bool)
@@ -103,6 +110,11 @@ def timed(function, repeats=1):
         result = function()
         times.append(time.perf_counter() - start)
     return result, min(times)
+
+
+def false_share(found, true):
+    """Return the share of discoveries that are false, and of true ones that are made."""
+    return np.sum(found & ~true) / max(found.sum(), 1), np.sum(found & true) / max(true.sum(), 1)
 
 
 def with_error(values, digits=2):

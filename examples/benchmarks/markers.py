@@ -5,7 +5,7 @@ from functools import partial
 import designs
 import numpy as np
 import pandas as pd
-from common import parser, print_row, run_r, timed, wanted, with_error, workers
+from common import false_share, parser, print_row, run_r, timed, wanted, with_error, workers
 from statsmodels.stats.multitest import fdrcorrection
 
 from spikedmix import SpikedGaussianMixture
@@ -28,10 +28,7 @@ DESIGNS = {
 
 
 def grade(pvalues, effects):
-    found = fdrcorrection(pvalues, 0.1)[0]
-    return np.sum(found & (effects == 0)) / max(found.sum(), 1), found @ (effects != 0) / max(
-        np.count_nonzero(effects), 1
-    )
+    return false_share(fdrcorrection(pvalues, 0.1)[0], effects != 0)
 
 
 def simulated(name, seeds):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.columns import Columns
-from .._core.linalg import Solve, blocks, cholesky_solver, whitener
+from .._core.linalg import Solve, cholesky_solver, whitener
 from .._core.typing import Array
 
 BROAD = 50  # columns in a relation, beyond which sparsity tells them apart
@@ -29,7 +29,7 @@ class Aliases:
     first, sign : ndarray
         As from `find_twins`.
     separating : ndarray
-        1 or -1 for a column that is the label, or its opposite.
+        Marks the columns that are the label of a class, or its opposite.
     dependent : ndarray
         Marks the columns that others determine.
     closures : ndarray
@@ -46,11 +46,12 @@ class Aliases:
     closures: Array
 
     @classmethod
-    def find(cls, columns: Columns, y: Array) -> Aliases:
+    def find(cls, columns: Columns, codes: Array) -> Aliases:
         """Examine the columns."""
         first, sign = find_twins(columns)
-        correlation = columns.dot(y) / (y.std() * columns.n)
-        separating = np.sign(correlation).astype(int) * (np.abs(correlation) > 1 - EXACT)
+        members = np.equal.outer(np.arange(codes.max() + 1), codes)[int(codes.max() == 1) :]
+        correlations = columns.dot(members / (members.std(axis=1, keepdims=True) * columns.n))
+        separating = np.any(np.abs(correlations) > 1 - EXACT, axis=0)
         kept = np.flatnonzero((first == np.arange(columns.p)) & (separating == 0))
         distinct = columns if len(kept) == columns.p else columns.subset(kept)
         closures = find_closures(distinct)
@@ -80,17 +81,11 @@ class Aliases:
 def find_twins(columns: Columns) -> tuple[Array, Array]:
     """Return, for each column, the first that equals it up to units and sign, and that sign."""
     probes = np.random.default_rng(0).standard_normal((3, columns.n))
-    marks = columns.dot(probes[0])
-    sign, order = np.where(marks < 0, -1.0, 1.0), np.argsort(np.abs(marks))
-    slack = 1e-7 * np.sqrt(columns.n)
-    starts = np.append(True, np.diff(np.abs(marks[order])) > slack)
-    tied = np.flatnonzero(~starts)
-    for part in blocks(len(tied), columns.n):  # two more probes rule out a tie by chance
-        this, last = (
-            columns.subset(index).dot(probes[1:]) * sign[index]
-            for index in (order[tied[part]], order[tied[part] - 1])
-        )
-        starts[tied[part]] = np.abs(this - last).max(axis=0) > slack
+    marks = columns.dot(probes)
+    sign, order = np.where(marks[0] < 0, -1.0, 1.0), np.argsort(np.abs(marks[0]))
+    # The other two probes rule out a tie by chance.
+    steps = np.abs(np.diff((marks * sign)[:, order])).max(axis=0, initial=0)
+    starts = np.append(True, steps > 1e-7 * np.sqrt(columns.n))
     first = np.empty(columns.p, dtype=int)
     first[order] = np.minimum.reduceat(order, np.flatnonzero(starts))[np.cumsum(starts) - 1]
     return first, sign * sign[first]
@@ -146,7 +141,7 @@ def find_dependent(columns: Columns, closures: Array) -> Array:
     index = np.arange(columns.p) if tall else _two_valued(columns)
     if len(index) < 2 or (not tall and len(index) > columns.n / 2):
         return dependent
-    gram = columns.gram if tall else columns.subset(index).gram
+    gram = columns.gram if tall else columns.subset(index).in_memory().gram
     correlation = gram / columns.n + (closures.T @ closures if tall else 0)
     root = whitener(correlation + EXACT**1.5 * np.eye(len(index)))
     dependent[index] = np.einsum("kj,kj->j", root, root) > 1 / EXACT
@@ -154,12 +149,12 @@ def find_dependent(columns: Columns, closures: Array) -> Array:
 
 
 def _two_valued(columns: Columns) -> Array:
-    found = []
-    for block in blocks(columns.p, columns.n):
-        rows = columns.take(block)
-        head = np.sort(rows[:, :3], axis=1)
-        likely = np.flatnonzero((np.diff(head, axis=1) == 0).any(axis=1))
-        rows = rows[likely]
-        ends = (rows == rows.min(axis=1, keepdims=True)) | (rows == rows.max(axis=1, keepdims=True))
-        found.append(block.start + likely[ends.all(axis=1)])
-    return np.concatenate(found)
+    return np.flatnonzero(columns.each(_has_two_values))
+
+
+def _has_two_values(rows: Array) -> Array:
+    likely = (np.diff(np.sort(rows[:, :3], axis=1), axis=1) == 0).any(axis=1)
+    rows = rows[likely]
+    ends = (rows == rows.min(axis=1, keepdims=True)) | (rows == rows.max(axis=1, keepdims=True))
+    likely[likely] = ends.all(axis=1)
+    return likely

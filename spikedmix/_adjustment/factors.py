@@ -29,16 +29,19 @@ Leading = Callable[[int], Array]
 
 @dataclass(frozen=True)
 class Factors:
-    """K orthonormal `scores` (K x n) that equal ``weights @ Z.T``; `loadings` is ``scores @ Z``."""
+    """K orthonormal `scores` (K x n) that equal ``duals @ Z @ Z.T``."""
 
     scores: Array
-    weights: Array
-    loadings: Array
+    duals: Array
 
     @classmethod
     def none(cls, columns: Columns) -> Factors:
         """Return no factors."""
-        return cls(np.empty((0, columns.n)), np.empty((0, columns.p)), np.empty((0, columns.p)))
+        return cls(np.empty((0, columns.n)), np.empty((0, columns.n)))
+
+    def weights(self, columns: Columns) -> Array:
+        """Return the weight of each of some columns in each score."""
+        return columns.dot(self.duals)
 
 
 class RowScaled:
@@ -55,9 +58,13 @@ class RowScaled:
         """As in `Columns`, like the other methods."""
         return self._centred(self.columns.take(index) * self.weights)
 
-    def dot(self, vectors: Array) -> Array:
-        """Return ``vectors @ Z``."""
-        return self.columns.dot(self._centred(vectors) * self.weights)
+    def on_rows(self, vectors: Array) -> Array:
+        """Return the vectors that have the same products with the original columns."""
+        return self._centred(vectors) * self.weights
+
+    def kernel_times(self, vectors: Array) -> Array:
+        """Return ``vectors @ Z @ Z.T``."""
+        return self._centred(self.columns.kernel_times(self.on_rows(vectors)) * self.weights)
 
     def combine(self, weights: Array) -> Array:
         """Return ``weights @ Z.T``."""
@@ -84,12 +91,14 @@ def noise_variances(columns: Columns, lengths: Array, kurtosis: Array) -> Array:
         np.argsort(np.argsort(lengths)),
     )
     outside = lengths.copy()
-    for half in (ranks % 2 == 0, ranks % 2 == 1) if count else ():
+    if count:
+        halves = (ranks % 2 == np.arange(2)[:, None])[:, None]
         scores = np.random.default_rng(0).standard_normal((count, n))[:, ranks]
         for _ in range(2):
-            directions = columns.dot(scores * half / (lengths + lengths.mean()))
-            scores = columns.combine(whitener(directions @ directions.T) @ directions)
-        outside[~half] -= np.square(scores[:, ~half]).sum(axis=0)
+            vectors = scores * halves / (lengths + lengths.mean())
+            images = columns.kernel_times(vectors.reshape(-1, n)).reshape(vectors.shape)
+            scores = np.array([whitener(image @ v.T) @ image for image, v in zip(images, vectors)])
+        outside -= np.sum(np.square(scores) * ~halves, axis=(0, 1))
     outside = np.maximum(outside, 1e-9 * p)
     outside /= outside.mean()
     share = max(1 - (kurtosis.mean() - 1) / (p - count) / (outside.var() + 1e-300), 0)
@@ -131,10 +140,10 @@ def find_factors(
     if not len(kept):
         return Factors.none(original)
     # One more product makes the scores exactly the weighted columns, as leaving one out needs.
-    weights = columns.dot(scores[kept]) / values[kept, None]
-    scores = original.combine(weights)
+    duals = columns.on_rows(scores[kept]) / values[kept, None]
+    scores = original.kernel_times(duals)
     whiten = whitener(scores @ scores.T)
-    return Factors(whiten @ scores, whiten @ weights, original.dot(whiten @ scores))
+    return Factors(whiten @ scores, whiten @ duals)
 
 
 def _exact(columns: RowScaled) -> tuple[Array, Leading]:
@@ -159,13 +168,12 @@ def _krylov(columns: RowScaled, sample: Array) -> tuple[Array, Leading]:
     images: list[Array] = []
     for steps in KRYLOV_STEPS:
         while len(images) < steps:
-            block = single.combine(images[-1]).astype(float) if images else block
+            block = images[-1] if images else block
             for _ in range(2):  # the second pass removes what rounding left
                 block = block - block @ basis.T @ basis
                 block = whitener(block @ block.T) @ block
-            basis, images = np.vstack([basis, block]), [*images, single.dot(block)]
-        image = np.vstack(images, dtype=float)
-        ritz, vectors = np.linalg.eigh(image @ image.T)
+            basis, images = np.vstack([basis, block]), [*images, single.kernel_times(block)]
+        ritz, vectors = np.linalg.eigh(np.vstack(images) @ basis.T)
         if ritz[-1] < FLAT * ritz[-size]:
             break
     top, others = np.maximum(ritz[: -size - 1 : -1], 0), min(columns.n - 1, columns.p) - size

@@ -6,6 +6,7 @@ The choice does not use the labels. Choosing on class-centred data makes the tes
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from .factors import Factors
 CANDIDATES = 16
 MOST_NEIGHBOURS = 10
 MANY_COLUMNS = 4096
+BAND = 192  # columns whose windows are screened together
 # A candidate with less of its variance left than this cannot be told from rounding in single
 # precision.
 RESOLUTION = 1e-4
@@ -38,7 +40,7 @@ class Screen:
     coefficients on them by `tilt`.
     `gram` is their Gram matrix, if that is hardly larger than the data.
     A neighbour must remove the share `needed` of the residual sum of squares. Of two near copies,
-    the first leads.
+    the first in `rank` leads. With a `window`, only the columns in `core` are searched for.
     """
 
     scaled: Columns
@@ -48,28 +50,45 @@ class Screen:
     gram: Array | None
     most: int
     needed: Array
+    rank: Array
+    window: int | None
+    core: slice
 
     @property
     def symmetric(self) -> bool:
         """Whether the columns are so many that one hardly tilts the factors, in screening."""
-        return self.scaled.p >= MANY_COLUMNS and self.scaled.p > 4 * self.scaled.n
+        return not self.window and max(MANY_COLUMNS - 1, 4 * self.scaled.n) < self.scaled.p
 
     def blocks(self) -> list[slice]:
         """Split the columns into blocks that suit `largest`."""
-        p = self.scaled.p
+        p, start = self.scaled.p, self.core.start
+        if self.window:
+            return [
+                slice(start + s.start, start + s.stop)
+                for s in blocks(self.core.stop - start, 1, BAND)
+            ]
         return blocks(p, p, 2**18 if self.gram is not None else min(2**23, 256 * p))
 
     def largest(self, block: slice, count: int, least: Array) -> tuple[Array, Array]:
         """Return which of a block's columns may have a neighbour, and their likeliest ones."""
-        strengths = self._strengths(block)
-        np.fill_diagonal(strengths[:, block], -1)
-        return largest(strengths, count, least)
+        if not self.window:
+            strengths = self._strengths(block, self.scaled)
+            np.fill_diagonal(strengths[:, block], -1)
+            return largest(strengths, count, least)
+        near = slice(
+            max(block.start - self.window, 0), min(block.stop + self.window, self.scaled.p)
+        )
+        strengths = self._strengths(block, DenseColumns(self.scaled.take(near), least, least))
+        strengths *= _band(*strengths.shape, block.start - near.start, self.window)
+        np.fill_diagonal(strengths[:, block.start - near.start :], -1)
+        linked, candidates = largest(strengths, min(count, self.window), least)
+        return linked, near.start + candidates
 
-    def _strengths(self, block: slice) -> Array:
-        """Return every column's absolute product with a block's residuals on their own factors."""
+    def _strengths(self, block: slice, others: Columns) -> Array:
+        """Return the absolute products of `others` with a block's residuals on their factors."""
         along = self.loadings[block] - (0 if self.symmetric else self.tilt[block])
         if self.gram is None:
-            products = self.scaled.dot(self.scaled.take(block) - along @ self.scores)
+            products = others.dot(self.scaled.take(block) - along @ self.scores)
         elif along.size:
             products = along @ self.loadings.T
             products -= self.gram[block]
@@ -100,8 +119,19 @@ class Screen:
         return grams
 
 
+@lru_cache(maxsize=4)
+def _band(height: int, width: int, offset: int, window: int) -> Array:
+    return np.abs(np.arange(width) - offset - np.arange(height)[:, None]) <= window
+
+
 def find_neighbours(
-    columns: Columns, factors: Factors, effective_rows: float, kurtosis: Array
+    columns: Columns,
+    factors: Factors,
+    effective_rows: float,
+    kurtosis: Array,
+    rank: Array,
+    window: int | None = None,
+    core: slice | None = None,
 ) -> tuple[Array, Array]:
     """Return a row of neighbours for each column, padded with -1, and the (lead, copy) pairs.
 
@@ -109,26 +139,35 @@ def find_neighbours(
     The lead is therefore not adjusted for its near copy, and stands for both.
     """
     n, p = columns.n, columns.p
+    loadings, weights, columns = (
+        columns.dot(factors.scores),
+        factors.weights(columns),
+        columns.rough,
+    )
     most = int(min(MOST_NEIGHBOURS, effective_rows / ROWS_PER_NEIGHBOUR, p - 1))
     if most == 0:
         return np.empty((p, 0), dtype=int), np.empty((0, 2), dtype=int)
-    inverse_norm = np.maximum(n - (factors.loadings**2).sum(axis=0), RESOLUTION * n) ** -0.5
+    inverse_norm = np.maximum(n - (loadings**2).sum(axis=0), RESOLUTION * n) ** -0.5
     scaled = columns.times(inverse_norm)
-    outside = np.maximum(1 - (factors.loadings * factors.weights).sum(axis=0), RESOLUTION)
+    outside = np.maximum(1 - (loadings * weights).sum(axis=0), RESOLUTION)
+    rivals = min(2 * window, p) if window else p
     screen = Screen(
         scaled,
         factors.scores.astype(np.float32),
-        np.ascontiguousarray((factors.loadings * inverse_norm).T, dtype=np.float32),
-        np.ascontiguousarray((factors.weights / (inverse_norm * outside)).T, dtype=np.float32),
-        scaled.gram if p <= 4 * n and isinstance(columns, DenseColumns) else None,
+        np.ascontiguousarray((loadings * inverse_norm).T, dtype=np.float32),
+        np.ascontiguousarray((weights / (inverse_norm * outside)).T, dtype=np.float32),
+        scaled.gram if p <= 4 * n and not window and isinstance(columns, DenseColumns) else None,
         most,
         # More than the best useless rival, among the rows that carry the column's variance.
-        -np.expm1(-2 * np.log(RIVALS * p) / effective_rows * np.maximum(kurtosis / 3, 1)),
+        -np.expm1(-2 * np.log(RIVALS * rivals) / effective_rows * np.maximum(kurtosis / 3, 1)),
+        rank,
+        window,
+        core or slice(0, p),
     )
     members = _with_candidates(screen)
-    neighbours, pairs = np.full((p, most), -1), [np.empty((0, 2), dtype=int)]
+    neighbours, pairs = np.full((p, most), -1, np.int32), [np.empty((0, 2), dtype=int)]
     parts = blocks(len(members), members.shape[1] ** 2)
-    for part in progress(parts, "selecting block", len(parts)):
+    for part in parts:
         neighbours[members[part, 0]], copies = block_neighbours(screen, members[part])
         pairs.append(copies)
     return neighbours, np.vstack(pairs)
@@ -142,7 +181,7 @@ def _with_candidates(screen: Screen) -> Array:
         search = PairSearch(scaled.rows, screen.loadings, screen.scores)
     least = np.sqrt(screen.needed * (1 + row_dots(screen.tilt, screen.tilt)))
     parts, members = search.blocks(), []
-    for part in progress(parts, "screening block", len(parts)):
+    for part in parts if screen.window else progress(parts, "screening block", len(parts)):
         linked, candidates = search.largest(part, min(CANDIDATES, scaled.p - 1), least[part])
         members.append(np.column_stack([part.start + linked, candidates]))
     return np.vstack(members)
@@ -153,7 +192,8 @@ def block_neighbours(screen: Screen, members: Array) -> tuple[Array, Array]:
     gram = screen.grams(members)
     lengths = np.einsum("bii->bi", gram).copy()
     close = gram[:, 0] ** 2 > CLOSE * lengths * lengths[:, :1]
-    row, place = _near_copies(screen.scaled, members, close)
+    later = screen.rank[members] > screen.rank[members[:, :1]]
+    row, place = _near_copies(screen.scaled, members, close & later)
     if len(screen.scores):
         screen.remove_factors(gram, members)
     gram[row, place, place] = 0
@@ -165,8 +205,8 @@ def block_neighbours(screen: Screen, members: Array) -> tuple[Array, Array]:
 
 
 def _near_copies(columns: Columns, members: Array, close: Array) -> tuple[Array, Array]:
-    """Locate the `close` candidates that come after member 0 and equal it in nearly every row."""
-    row, place = np.nonzero(close & (members > members[:, :1]))
+    """Locate the `close` candidates that equal member 0 in nearly every row."""
+    row, place = np.nonzero(close)
     few = np.zeros(len(row), dtype=bool)
     for part in blocks(len(row), columns.n):
         lead, other = (

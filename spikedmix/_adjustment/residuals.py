@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy.special import fdtri
 
 from .._core.columns import Columns
 from .._core.linalg import blocks, center_within, invert, row_dots, whitener
+from .._core.progress import progress
 from .._core.typing import Array
 from .factors import Factors
 
+TILE = 2**21  # cells of the columns that make one piece of work
 RIDGE = 1e-12  # of a column's sum of squares, so that dependent regressors do no harm
 
 
@@ -51,6 +57,10 @@ class Residuals:
         )
 
 
+# Takes some columns' positions, their residuals and their values.
+Visit = Callable[[Array, Residuals, Array], Any]
+
+
 class Adjustment(ABC):
     """Anything that can residualise columns."""
 
@@ -61,11 +71,14 @@ class Adjustment(ABC):
     def residuals(self, index: Array, vector: Array) -> Residuals:
         """Return the residuals of the chosen columns."""
 
-    def batches(self) -> list[Array]:
-        """Split the columns into sets whose residuals are quickest to find together."""
+    def scan(self, visit: Visit, vector: Array) -> Iterable[tuple[Array, Any]]:
+        """Visit all columns in batches; give each batch's positions with what `visit` returned."""
         # Each batch reads all the data, so it must not be small.
         p, n = self.columns.p, self.columns.n
-        return [np.arange(p)[part] for part in blocks(p, n, min(256 * n, 2**22))]
+        parts = blocks(p, n, min(256 * n, 2**22))
+        for part in progress(parts, "de-biasing block", len(parts)):
+            index = np.arange(part.start, part.stop)
+            yield index, visit(index, self.residuals(index, vector), self.columns.take(part))
 
 
 class KnownCovariance(Adjustment):
@@ -139,20 +152,80 @@ class AllColumns(Adjustment):
 class Neighbourhoods(Adjustment):
     """Each column regressed on the factors, the `free` columns and its `neighbours`.
 
-    A column's own part is taken out of the factors before they are used to predict it.
+    A column's own part is taken out of the factors before they are used to predict it. Any set of
+    columns needs only their neighbours, so the work is done tile by tile.
     """
 
     def __init__(
         self, columns: Columns, codes: Array, factors: Factors, neighbours: Array, free: Array
     ) -> None:
-        self.columns, self.factors = columns, len(factors.scores)
-        unused = (neighbours < 0) | np.isin(neighbours, free)
-        order = np.argsort(unused, axis=1, kind="stable")
-        self.neighbours = np.take_along_axis(neighbours, order, axis=1)
-        self.counts = (~unused).sum(axis=1)
+        self.columns, self.factors, self.free = columns, len(factors.scores), free
+        unused = np.append(free, True)[neighbours]
+        self.neighbours = np.sort(np.where(unused, -1, neighbours), axis=1)[:, ::-1]
+        self._shared = (codes, factors, columns.take(np.flatnonzero(free)))
+
+    def _tile(self, index: Array) -> tuple[Array, tuple[Array, ...]]:
+        """Return the columns that are needed, and the arguments of their `Tile`."""
+        neighbours = self.neighbours[index]
+        needed = np.union1d(index, neighbours[neighbours >= 0])
+        members = np.column_stack([index, neighbours])
+        local = np.where(members < 0, -1, needed.searchsorted(members)).astype(np.int32)
+        return needed, (local, np.flatnonzero(self.free)[:, None] == index)
+
+    def residuals(self, index: Array, vector: Array) -> Residuals:
+        needed, (members, own) = self._tile(index)
+        tile = Tile(*self._shared, self.columns.subset(needed).in_memory(), members, own)
+        return tile.residuals(np.arange(len(index)), vector)
+
+    def scan(self, visit: Visit, vector: Array) -> Iterable[tuple[Array, Any]]:
+        p, n, jobs = self.columns.p, self.columns.n, []
+        for part in blocks(p, n, max(TILE, 1024 * n)):
+            needed, arguments = self._tile(np.arange(part.start, part.stop))
+            jobs.append((needed, (*arguments, part.start)))
+        work = partial(_scan_tile, self._shared, visit, vector)
+        return chain.from_iterable(self.columns.map(work, jobs, "de-biasing tile"))
+
+
+def _scan_tile(
+    shared: Any,
+    visit: Visit,
+    vector: Array,
+    columns: Columns,
+    members: Array,
+    own: Array,
+    start: int,
+) -> list[tuple[Array, Any]]:
+    codes, factors, covariates = shared
+    tile = Tile(codes, factors, covariates, columns, members, own)
+    return [
+        (start + at, visit(start + at, tile.residuals(at, vector), columns.take(members[at, 0])))
+        for at in tile.batches()
+    ]
+
+
+class Tile:
+    """The regressions of some `columns`. A row of `members` is one of them and its neighbours.
+
+    `own` marks which of them each of the `covariates` is.
+    """
+
+    def __init__(
+        self,
+        codes: Array,
+        factors: Factors,
+        covariates: Array,
+        columns: Columns,
+        members: Array,
+        own: Array,
+    ) -> None:
+        self.columns, self.members, self.counts = (
+            columns,
+            members,
+            (members[:, 1:] >= 0).sum(axis=1),
+        )
         root = np.sqrt(columns.n)
-        self.common = np.vstack([factors.scores * root, columns.take(free)])
-        self.own_part = np.vstack([factors.weights * root, free[:, None] == np.arange(columns.p)]).T
+        self.common = np.vstack([factors.scores * root, covariates])
+        self.own_part = np.vstack([factors.weights(columns)[:, members[:, 0]] * root, own]).T
         self.centred = center_within(self.common, codes)
         self.common_gram = self.centred @ self.centred.T
         self.classes = np.equal.outer(np.arange(codes.max() + 1), codes)
@@ -165,6 +238,7 @@ class Neighbourhoods(Adjustment):
             self.leverage = np.einsum("kn,kn->n", self.centred, solved)
 
     def batches(self) -> list[Array]:
+        """Split the members into sets whose residuals are quickest to find together."""
         n, batches = self.columns.n, []
         for count in np.unique(self.counts).tolist():
             index = np.flatnonzero(self.counts == count)
@@ -174,7 +248,7 @@ class Neighbourhoods(Adjustment):
 
     def residuals(self, index: Array, vector: Array) -> Residuals:
         counts = self.counts[index]
-        members = np.column_stack([index, self.neighbours[index, : counts.max()]])
+        members = self.members[index, : 1 + counts.max()]
         count, local = members.shape
         n, size = self.columns.n, local + len(self.common)
         rows = self.columns.take(members.ravel()).reshape(count, local, n)

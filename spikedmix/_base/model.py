@@ -41,7 +41,7 @@ def lists_keywords(function: F) -> F:
 class ClassModel(Model):
     """A model of class labels, built from arrays, frames or a formula."""
 
-    _kind: ClassVar[str]
+    _kinds: ClassVar[tuple[str, ...]]  # of the results that it gives
 
     def __init__(self, endog: Any, exog: Any, missing: str) -> None:
         prepared = (
@@ -59,7 +59,7 @@ class ClassModel(Model):
         formula: str,
         data: Any,
         subset: Any = None,
-        missing: str = "drop",
+        missing: str = "auto",
         eval_env: Any = 0,
         drop_cols: Any = None,
         **kwargs: Any,
@@ -70,14 +70,16 @@ class ClassModel(Model):
         ----------
         formula : str
             A patsy formula, in which ``.`` stands for all other columns and ``- name`` leaves one
-            out. A column wrapped in ``C()`` leaves ``.``.
+            out. A column wrapped in ``C()`` leaves ``.``. ``log_cpm(.)``, ``clr(.)``, ``rank(.)``
+            and NumPy's functions of ``.`` transform all its numeric columns.
         data : DataFrame
             One row an observation. Arrow, polars and xarray tables serve too, as does AnnData,
             whose ``obs`` columns can be named but are no part of ``.``.
         subset : array_like, optional
             A boolean mask or index labels of the rows to use, or a function that gives them.
-        missing : {"drop", "raise", "none"}
-            What to do with incomplete rows. With the last two they are an error.
+        missing : {"auto", "impute", "drop", "raise", "none"}
+            What to do with gaps in the dot's numeric columns. ``"auto"`` drops their rows if that
+            loses at most a tenth, and otherwise fills them. With the last two they are an error.
         eval_env : int or dict
             How many frames above the caller to look for the formula's own functions, or a mapping
             that holds them.
@@ -117,7 +119,7 @@ class ClassModel(Model):
 
     @cached_property
     def exog(self) -> Matrix:
-        """The design matrix of the complete rows."""
+        """The design matrix of the rows that are used."""
         return self._rows.matrix if self._rows else None
 
     def predict(self, *args: Any, **kwargs: Any) -> Any:

@@ -17,3 +17,9 @@ def adjusted_pvalues(pvalues: Array, method: str = "fdr_bh", level: float = 0.1)
         with np.errstate(divide="ignore"):
             adjusted[tests] = multipletests(pvalues[tests], level, method)[1]
     return adjusted
+
+
+def simes(pvalues: Array) -> Array:
+    """Combine the p-values in each row into a test that all their hypotheses hold."""
+    counts = np.sum(~np.isnan(pvalues), axis=1, keepdims=True)
+    return np.fmin.reduce(np.sort(pvalues) * counts / np.arange(1, pvalues.shape[1] + 1), axis=1)

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import softmax
 from statsmodels.base.model import Results
 
-from .._core.checks import check_choice, check_number, listing
-from .._core.columns import Columns, standardized
+from .._core.checks import check_choice, check_number
+from .._core.chunked import Chunked
+from .._core.columns import Columns, dense, standardized
 from .._core.linalg import with_first_class
 from .._core.typing import Array, Matrix
 from .._data.labels import new_labels
@@ -22,13 +22,14 @@ from .._data.prepare import Prepared, Rows
 from .._discovery.study import Study
 from .._storage import archive
 from .._storage.index import dump_index, load_index
-from .._summary.report import Block, count_of
+from .._summary.report import Block
 from .._validation.folds import Assessment
 from .._validation.metrics import measure
 from ..performance import Performance
 from .absent import Absent
 from .markers import MarkerMethods
 from .model import ClassModel, lists_keywords
+from .notes import data_notes
 from .saved import ASSESSMENT, LAYOUT, MARKERS
 
 Path = str | os.PathLike[str]
@@ -160,13 +161,18 @@ class ClassResults(MarkerMethods, Results):
 
     def _shared_parts(self, duplicates: int) -> tuple[list[Block], list[str], list[str]]:
         """Return a report's table of performance, the notes on it, and the notes on the data."""
+        on_data = data_notes(self._layout, duplicates)
+        if self._markers is None and self.model._rows is None:
+            on_data.append(
+                "These results were saved without markers or signals. Fit again for them."
+            )
         if self._assessment is None:
             note = (
                 "The accuracy is as it was saved, and may be too high. Fit again for an interval."
             )
-            return [], [note], self._data_notes(duplicates)
+            return [], [note], on_data
         block, notes = self.performance()._digest()
-        return [block], notes, self._data_notes(duplicates)
+        return [block], notes, on_data
 
     @lists_keywords
     def predict(self, exog: Any = None, which: str = "mean") -> pd.Series | pd.DataFrame:
@@ -208,7 +214,7 @@ class ClassResults(MarkerMethods, Results):
     def _new_rows(self, exog: Any) -> tuple[Matrix, Array, pd.Index]:
         """Return the columns that predictions use, which rows lack one, and the index."""
         if exog is not None and not (
-            self.model._rows and self._design.variables and exog is self.model._rows.matrix
+            self.model._rows and self._design.is_coded and exog is self.model._rows.matrix
         ):
             return self._design.apply(exog, self._used)
         index = self.model._need_rows("Predicting without exog").index
@@ -221,8 +227,11 @@ class ClassResults(MarkerMethods, Results):
 
     def _training_matrix(self) -> Matrix:
         """Return the rows as they were fitted, though the user may since have edited their own."""
-        given, own = self.model._need_rows("This").matrix, self._private_rows()
-        if own is None or sparse.issparse(own):  # a sparse matrix is copied on the way in
+        given = self.model._need_rows("This").matrix
+        if isinstance(given, Chunked):
+            given.check_unchanged()
+        # A sparse matrix is copied on the way in.
+        if not isinstance(given, np.ndarray) or (own := self._private_rows()) is None:
             return given
         own = self._design.spread(own, self._design.constants)
         return given if np.all(np.abs(own - given) <= 1e-12 * np.abs(own).max(axis=0)) else own
@@ -233,11 +242,17 @@ class ClassResults(MarkerMethods, Results):
 
     @cached_property
     def _study(self) -> Study:
+        return self._make_study()
+
+    def _make_study(self) -> Study:
         rows, design = self.model._need_rows("This"), self._design
         columns, groups, free = self._fitted_rows()
         if columns is None:
             columns = standardized(design.without_constants(self._training_matrix()))
-        return Study(columns, rows.codes, groups, design.term_codes[design.varying], free)
+        elif isinstance(rows.matrix, Chunked):
+            rows.matrix.check_unchanged()
+        gaps = None if rows.gaps is None else np.ascontiguousarray(rows.gaps[:, design.varying].T)
+        return Study(columns, rows.codes, groups, design.term_codes[design.varying], free, gaps)
 
     def _fitted_rows(self) -> tuple[Columns | None, Array | None, Array]:
         """Return the fit's standardised columns if it has them, its groups and its covariates."""
@@ -259,9 +274,12 @@ class ClassResults(MarkerMethods, Results):
         """Drop the training rows. Reports and predictions for new data still work."""
         self._record(keep_data=False)
         self._markers = self._markers
-        self.__dict__.pop("_study", None)
         self._assessment = self._assessment and self._assessment.anonymous()
         self._forget()
+        self._drop_rows()
+
+    def _drop_rows(self) -> None:
+        self.__dict__.pop("_study", None)
         names = getattr(self.model.data, "param_names", None)
         self.model = type(self.model)(Prepared(self._layout, None), None, **self.model._options())
         self.model.data.param_names = names
@@ -289,7 +307,10 @@ class ClassResults(MarkerMethods, Results):
             "rows": rows
             and {
                 "codes": rows.codes,
-                "matrix": self._training_matrix(),
+                "matrix": dense(matrix)
+                if isinstance(matrix := self._training_matrix(), Chunked)
+                else matrix,
+                "gaps": rows.gaps,
                 "index": dump_index(rows.index),
             },
             "results": self._record(keep_data),
@@ -298,25 +319,6 @@ class ClassResults(MarkerMethods, Results):
             "assessment": ASSESSMENT.dump(assessment),
         }
         archive.write(path, content)
-
-    def _data_notes(self, duplicates: int) -> list[str]:
-        """Return the report's notes on what was left out of the fit."""
-        notes = []
-        if self._markers is None and self.model._rows is None:
-            notes.append("These results were saved without markers or signals. Fit again for them.")
-        if duplicates:
-            notes.append(
-                f"{count_of(duplicates, 'row')} repeat{'s' * (duplicates == 1)} another row exactly. "
-                "Each is taken as the same sample entered again, and is grouped with it."
-            )
-        if self._layout.dropped:
-            notes.append(
-                f"{count_of(self._layout.dropped, 'row')} with missing values had to be dropped."
-            )
-        if not self._design.varying.all():
-            constant = [self._design.names[at] for at in np.flatnonzero(~self._design.varying)]
-            notes.append(f"Constant columns, left out of the fit: {listing(constant, 10)}.")
-        return notes
 
 
 def load(path: Path, functions: Mapping[str, Any] | None = None) -> Any:
@@ -331,7 +333,7 @@ def load(path: Path, functions: Mapping[str, Any] | None = None) -> Any:
 
     Returns
     -------
-    PenalizedMarginResults or SpikedMixtureResults
+    PenalizedMarginResults, MulticlassMarginResults or SpikedMixtureResults
 
     Raises
     ------
@@ -340,9 +342,11 @@ def load(path: Path, functions: Mapping[str, Any] | None = None) -> Any:
     """
     content = archive.read(path)
     try:
-        model_class, results_class = (
-            {kind._kind: kind for kind in base.__subclasses__()}[content["model"]]  # type: ignore[attr-defined]
-            for base in (ClassModel, ClassResults)
+        results_class: Any = {kind._kind: kind for kind in ClassResults.__subclasses__()}[
+            content["model"]
+        ]
+        model_class: Any = next(
+            kind for kind in ClassModel.__subclasses__() if content["model"] in kind._kinds
         )
         model = model_class(_restore_data(content, functions or {}), None, **content["options"])
         results = results_class._restore(model, content["results"])
@@ -365,5 +369,8 @@ def _restore_data(content: dict[str, Any], functions: Mapping[str, Any]) -> Prep
         return Prepared(layout, None)
     index = load_index(saved["index"])
     return Prepared(
-        layout, Rows(saved["codes"], saved["matrix"], index, np.arange(len(index)), index)
+        layout,
+        Rows(
+            saved["codes"], saved["matrix"], index, np.arange(len(index)), index, gaps=saved["gaps"]
+        ),
     )

@@ -22,7 +22,7 @@ class Calibration:
 def calibrate(
     scores: Array,
     codes: Array,
-    intercepts: bool = True,
+    intercepts: Array | None = None,
     repeats: int = 1,
     weights: Array | None = None,
 ) -> Calibration:
@@ -30,7 +30,8 @@ def calibrate(
 
     `scores` has axes (candidate, feature, class, row), with every class but the first given as its
     difference from the first. Platt's targets keep the slopes finite on separable scores; they
-    count each row once, though it may stand `repeats` times.
+    count each row once, though it may stand `repeats` times. The `intercepts` are fitted unless
+    they are given.
     """
     count, features, others, _ = scores.shape
     sizes = np.bincount(codes, minlength=others + 1)
@@ -41,7 +42,8 @@ def calibrate(
     spread = np.sqrt((scores**2).mean(axis=(2, 3))) + 1e-12
     scores = scores / spread[:, :, None, None]
     theta = np.zeros((count, features + others))
-    theta[:, features:] = np.log((sizes[1:] + 0.5) / (sizes[0] + 0.5)) * intercepts
+    theta[:, features:] = frequency_odds(sizes) if intercepts is None else intercepts
+    free = theta.shape[1] if intercepts is None else features
 
     def evaluate(x: Array, at: Array) -> tuple[Array, Array]:
         logits = np.einsum("bf,bfkn->bkn", at[:, :features], x) + at[:, features:, None]
@@ -53,17 +55,18 @@ def calibrate(
         )
 
     prob, losses = evaluate(scores, theta)
-    active, length, diagonal = np.arange(count), np.ones(count), np.arange(theta.shape[1])
+    active, length, diagonal = np.arange(count), np.ones(count), np.arange(free)
     for _ in range(60):
         x, p = scores[active], prob[active]
-        gradient, hessian = _derivatives(x, p, targets * weights, weights)
-        held = (theta[active] <= 0) & (gradient > 0)
-        held[:, features:] = not intercepts
+        gradient, hessian = _derivatives(x, p, targets * weights, weights, intercepts is None)
+        held = (theta[active, :free] <= 0) & (gradient > 0)
+        held[:, features:] = False
         gradient[held] = 0
         hessian *= ~held[:, :, None] & ~held[:, None]
         hessian[:, diagonal, diagonal] += held + 1e-8
         step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
-        trial = theta[active] - length[active, None] * step
+        trial = theta[active]
+        trial[:, :free] -= length[active, None] * step
         trial[:, :features] = np.maximum(trial[:, :features], 0)
         trial_prob, trial_losses = evaluate(x, trial)
         better = trial_losses.sum(axis=1) <= losses[active].sum(axis=1)
@@ -78,14 +81,23 @@ def calibrate(
     return Calibration(theta[:, :features] / spread, theta[:, features:], losses)
 
 
-def _derivatives(x: Array, prob: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+def frequency_odds(sizes: Array) -> Array:
+    """Return the log-odds of each class against the first, from their sizes."""
+    return np.log((sizes[1:] + 0.5) / (sizes[0] + 0.5))
+
+
+def _derivatives(
+    x: Array, prob: Array, targets: Array, weights: Array, intercepts: bool
+) -> tuple[Array, Array]:
     count, features, others, _ = x.shape
     weighted = x * prob[:, None]
-    mean = np.concatenate([weighted.sum(axis=2), prob], axis=1)
+    mean = np.concatenate([weighted.sum(axis=2), prob[:, : others * intercepts]], axis=1)
     hessian = -(mean * weights) @ mean.swapaxes(1, 2)
     weighted *= weights
     flat = x.reshape(count, features, -1)
     hessian[:, :features, :features] += weighted.reshape(flat.shape) @ flat.swapaxes(1, 2)
+    if not intercepts:
+        return mean @ weights - flat @ targets.ravel(), hessian
     cross = weighted.sum(axis=3)
     hessian[:, :features, features:] += cross
     hessian[:, features:, :features] += cross.swapaxes(1, 2)

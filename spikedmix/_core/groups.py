@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from hashlib import blake2b
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .columns import Columns
-from .linalg import blocks, indicator
+from .chunked import Chunked
+from .columns import Columns, dense
+from .linalg import indicator
 from .typing import Array, Matrix
 
 CHANCE = 1e-3  # that any two rows of a table match, below which a match is no accident
+SAMPLED = 2000  # columns, evenly spaced, on which rows are compared where they are read in chunks
 COMPARED = 100  # rows from which that chance is estimated
 
 
@@ -30,12 +33,14 @@ def effective_rows(columns: Columns, groups: Array | None) -> float:
     """
     if groups is None:
         return columns.n
-    sizes, sums = np.bincount(groups), indicator(groups)
-    pairs, squared = sizes @ (sizes - 1), 0.0
-    for block in blocks(columns.p, columns.n):
-        between = ((sums @ columns.take(block).T) ** 2).sum(axis=0) - columns.n
-        squared += np.sum(np.clip(between / pairs, 0, 1) ** 2)
-    return float(columns.n / (1 + pairs / columns.n * squared / columns.p))
+    sizes = np.bincount(groups)
+    pairs = sizes @ (sizes - 1)
+    between = columns.each(partial(_group_squares, indicator(groups))) - columns.n
+    return float(columns.n / (1 + pairs / columns.n * np.mean(np.clip(between / pairs, 0, 1) ** 2)))
+
+
+def _group_squares(sums: Matrix, rows: Array) -> Array:
+    return np.square(sums @ rows.T).sum(axis=0)
 
 
 def join_duplicates(matrix: Matrix, codes: Array, groups: Array | None) -> tuple[Array | None, int]:
@@ -44,14 +49,16 @@ def join_duplicates(matrix: Matrix, codes: Array, groups: Array | None) -> tuple
     The chance of a match is judged on the columns in which a row differs from the most similar
     other row, since related discrete columns often match as a whole.
     """
+    if isinstance(matrix, Chunked):
+        matrix = matrix[:, :: -(-matrix.shape[1] // SAMPLED)].toarray()
     n, sets = matrix.shape[0], _identical_rows(matrix)
     if not sets:
         return groups, 0
     lengths = np.asarray(abs(matrix).sum(axis=1)).ravel()
-    others = _dense(matrix[np.argsort(lengths, kind="stable")[:: -(-n // COMPARED)]])
+    others = dense(matrix[np.argsort(lengths, kind="stable")[:: -(-n // COMPARED)]])
     pairs = []
     for members in sets:
-        differs = others != _dense(matrix[members[:1]])
+        differs = others != dense(matrix[members[:1]])
         differs = differs[differs.any(axis=1)]
         surprise = -np.log((len(differs) - differs.sum(axis=0) + 1) / (len(differs) + 1))
         if len(differs) and (differs @ surprise).min() > np.log(n**2 / 2 / CHANCE):
@@ -79,7 +86,3 @@ def _identical_rows(matrix: Matrix) -> list[list[int]]:
         for at in np.flatnonzero(counts[places] > 1).tolist():
             found[blake2b(matrix[at] + 0.0).digest()].append(at)
     return [members for members in found.values() if len(members) > 1]
-
-
-def _dense(rows: Matrix) -> Array:
-    return rows.toarray() if sparse.issparse(rows) else rows

@@ -57,6 +57,28 @@ def center_within(values: Array, codes: Array) -> Array:
     return values - (values @ members.T / members.sum(axis=1)) @ members
 
 
+def regress_out(
+    values: Array, vector: Array, regressors: Array, levels: Array, weights: Array
+) -> tuple[Array, Array]:
+    """Regress each row of `values` on its own `regressors` and the indicators in `levels`.
+
+    Returns r, which is less only the regressors' part, and the u with ``r'vector = values'u``.
+    """
+    shared = np.broadcast_to(levels, (len(values), *levels.shape))
+    design, count = np.concatenate([regressors, shared], axis=1), regressors.shape[1]
+    weighted = design * weights[:, None]
+    gram = weighted @ design.swapaxes(1, 2) + 1e-9 * np.eye(design.shape[1])
+    sides = np.zeros((*gram.shape[:2], 2))
+    sides[..., 0], sides[:, :count, 1] = (
+        row_dots(weighted, values[:, None]),
+        row_dots(regressors, vector[:, None]),
+    )
+    coef = np.linalg.solve(gram, sides).swapaxes(1, 2)
+    return values - (coef[:, :1, :count] @ regressors)[:, 0], vector - (coef[:, 1:] @ weighted)[
+        :, 0
+    ]
+
+
 def cholesky(matrix: Array) -> Array:
     """Factor a positive semi-definite matrix, raising its diagonal as far as rounding requires."""
     lifted = matrix

@@ -19,10 +19,26 @@ from .table import Table, plain
 
 @dataclass(frozen=True)
 class Named:
-    """A numeric matrix with names, which no spreadsheet has touched."""
+    """A numeric matrix that no spreadsheet has touched, with the names that it has."""
 
     matrix: Matrix
-    names: list[Any]
+    names: list[Any] | None
+    index: pd.Index | None = None
+
+
+def is_dask(data: Any) -> bool:
+    """Tell whether it is a bare Dask array."""
+    return hasattr(data, "to_delayed") and hasattr(data, "chunks")
+
+
+def around_dask(data: Any) -> Any:
+    """Take a Dask array out of AnnData or xarray, and return anything else as it is."""
+    if hasattr(data, "var_names") and is_dask(data.X):
+        return Named(data.X, data.var_names.tolist(), data.obs_names)
+    if hasattr(data, "indexes") and is_dask(getattr(data, "data", None)) and data.ndim == 2:
+        index, names = (data.indexes.get(dim) for dim in data.dims)
+        return Named(data.data, None if names is None else names.tolist(), index)
+    return data
 
 
 def as_table(data: Any, annotations: bool = True) -> Table | None:

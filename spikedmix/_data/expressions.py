@@ -9,11 +9,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import patsy.builtins
 
+from .._core.typing import Array
 from .safety import GAP_NAMES, SAFE_NUMPY, TYPES, unsafe_part
 from .table import Table
 from .transforms import STATEFUL, Categories, State, around_gaps
@@ -35,6 +36,10 @@ class Expression:
     had an integer dtype, if that is known. `callables` and `modules` are the user's
     own, and are never saved: `functions` names those that must be passed back in.
     """
+
+    stateful: ClassVar[Mapping[str, Callable[..., Array]]] = {
+        name: partial(around_gaps, function) for name, function in STATEFUL.items()
+    }
 
     code: str
     columns: list[str] = field(default_factory=list)
@@ -60,7 +65,7 @@ class Expression:
         local |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
         for name in sorted({node.id for node in names} - local - set(rewriter.columns.values())):
             value = scope.get(name, np if name in ("np", "numpy") else None)
-            if name in BUILT_IN or name in STATEFUL:
+            if name in BUILT_IN or name in cls.stateful:
                 own = callable(value) and not getattr(value, "__module__", "").startswith("patsy")
                 if name == "C" or not own:
                     continue
@@ -86,7 +91,7 @@ class Expression:
             self.functions.append(name)
 
     def _rewritten(self) -> tuple[ast.Expression, _Rewriter]:
-        rewriter = _Rewriter(self.columns, set(STATEFUL) - set(self.functions))
+        rewriter = _Rewriter(self.columns, set(self.stateful) - set(self.functions))
         return ast.fix_missing_locations(rewriter.visit(_parse(self.code))), rewriter
 
     @property
@@ -136,7 +141,7 @@ class Expression:
             alias: self._as_learnt(key, column(key)) for key, alias in rewriter.columns.items()
         }
         for (alias, name), state in zip(rewriter.calls.items(), self.learnt):
-            scope[alias] = partial(around_gaps, STATEFUL[name], state)
+            scope[alias] = partial(self.stateful[name], state)
         try:
             with np.errstate(all="ignore"):  # values that are not finite are reported by name
                 return eval(compile(tree, "<formula>", "eval"), {**scope, "__builtins__": {}})

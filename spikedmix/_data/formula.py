@@ -15,6 +15,7 @@ import numpy as np
 import patsy
 
 from .._core.typing import Array
+from .dot import with_alias
 from .expressions import wrapped_in_c
 from .table import Table
 
@@ -43,12 +44,16 @@ Terms = dict[Any, Any]
 
 @dataclass
 class Formula:
-    """A parsed formula; `named` holds the columns that it asks for by name."""
+    """A parsed formula; `named` holds the columns that it asks for by name.
+
+    `dot` is the term that transforms the dot, if there is one.
+    """
 
     response: Factor
     terms: Terms = field(default_factory=dict)
     intercept: bool = True
     named: set[str] = field(default_factory=set)
+    dot: str | None = None
 
     def separate(self, table: Table, numeric: Array) -> tuple[Array, list[Term]]:
         """Return the positions of the `numeric` columns that stand alone, and the other terms."""
@@ -162,6 +167,12 @@ class _Parser:
 
     def __init__(self, table: Table, formula: Formula, left_out: set[str]) -> None:
         self.table, self.formula, self.left_out = table, formula, left_out
+        self.seen: str | None = None
+
+    def _is_dot(self, atom: str) -> bool:
+        return atom == "." or (
+            "(" in atom and atom not in self.table.position and with_alias(atom) != atom
+        )
 
     def sum(self, tokens: list[Any], sign: int = 1) -> Terms:
         terms: Terms = {}
@@ -183,12 +194,18 @@ class _Parser:
         return terms
 
     def product(self, tokens: list[Any]) -> Terms:
-        if tokens == ["."]:
+        dots = [atom for atom in _atoms(tokens) if self._is_dot(atom)]
+        if dots and tokens == dots[:1]:
+            if self.seen not in (None, dots[0]):
+                raise ValueError(
+                    f"A formula has one form of the dot, not both {self.seen} and {dots[0]}."
+                )
+            self.seen, self.formula.dot = dots[0], None if dots[0] == "." else dots[0]
             dot = dict.fromkeys(self.table.position)
             for key in self.left_out:
                 dot.pop(key, None)
             return dot
-        if "." in _atoms(tokens):
+        if dots:
             raise ValueError(
                 "`.` cannot be part of an interaction. Name the columns that interact."
             )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from .._core.columns import dense
 from .._core.groups import group_counts
 from .._core.typing import Array
 from .containers import as_series, has_index
@@ -79,7 +79,6 @@ def _as_predictor(values: pd.Series, numbers: Array, layout: Layout, rows: Rows)
     for row in np.argsort(-np.abs(given)):
         if not len(same):
             break
-        cells = rows.matrix[[row]][:, same]
-        same = same[np.ravel(cells.toarray() if sparse.issparse(cells) else cells) == given[row]]
+        same = same[dense(rows.matrix[[row]][:, same])[0] == given[row]]
     found += [str(design.names[at]) for at in same]
     return next((name for name in found if name not in rows.named), None)

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-import inspect
-import traceback
-import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .._core.checks import MissingRowsWarning, check_choice, listing
-from .._core.columns import varying_columns
+from .._core.checks import check_size
+from .._core.columns import dense, varying_columns
 from .._core.typing import Array, Matrix
+from .._spectral.imputation import Imputer
+from .advice import diagnose_scale
 from .coding import code_terms, is_rowwise, learn_variable, restrict
-from .containers import Named, array_names, as_series, as_table, has_index, labelled_vector
+from .containers import (
+    Named,
+    around_dask,
+    array_names,
+    as_series,
+    as_table,
+    has_index,
+    labelled_vector,
+)
 from .design import Design
+from .dot import Dot
 from .formula import Formula, parse_terms, split_formula
+from .gaps import rows_to_keep
 from .labels import as_labels, bind, check_aligned, response_values
-from .matrices import as_matrix, count_where, incomplete_rows, side_by_side
+from .matrices import as_matrix, held, side_by_side
 from .response import Response, encode_response
 from .table import Table, complete
 from .text import quoted
@@ -31,20 +37,25 @@ from .text import quoted
 
 @dataclass(frozen=True)
 class Layout:
-    """What is known about the data without its rows."""
+    """What is known about the data without its rows.
+
+    It counts the `dropped` rows and the `filled` cells. `scale` is as from `diagnose_scale`.
+    """
 
     response: Response
     design: Design
     formula: str | None
     intercept: bool
     dropped: int
+    filled: int
+    scale: str | None
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The complete rows; `source` holds their positions in the `frame` or array that was given.
+    """The rows that are used; `source` holds their positions in the given `frame` or array.
 
-    `named` are the columns that a formula asks for by name.
+    `named` are the columns that a formula asks for by name. `gaps` marks the filled cells.
     """
 
     codes: Array
@@ -54,6 +65,7 @@ class Rows:
     given: pd.Index
     frame: pd.DataFrame | None = None
     named: Set[str] = frozenset()
+    gaps: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -68,10 +80,14 @@ def from_arrays(endog: Any, exog: Any, missing: str) -> Prepared:
     """Prepare labels and an array, sparse matrix or frame of columns."""
     if isinstance(endog, str):
         raise TypeError("For a formula, call from_formula(formula, data).")
-    given, exog, names = exog, labelled_vector(exog), None
+    given, exog, names = exog, labelled_vector(around_dask(exog)), None
     if isinstance(exog, pd.Series):
         exog = exog.to_frame("x1" if exog.name is None else exog.name)
     if isinstance(exog, Named):
+        if exog.index is not None:
+            labels = as_labels(endog)
+            check_aligned(endog, labels, given, exog.index)
+            endog = labels.set_axis(exog.index) if len(labels) == len(exog.index) else labels
         exog, names = exog.matrix, exog.names
     labels, table = as_labels(endog), as_table(exog, annotations=False)
     matrix = table.frame if table else as_matrix(exog)
@@ -84,9 +100,12 @@ def from_arrays(endog: Any, exog: Any, missing: str) -> Prepared:
         )
     name = "y" if labels.name is None else str(labels.name)
     if table is None:
-        keep = _complete_rows(name, labels, {}, matrix, names, missing)
-        design = Design([], [], [], [], names, matrix.shape[1])
-        return _finish(name, labels, keep, design, np.empty((0, 0)), matrix)
+        p, gaps = matrix.shape[1], {name: labels.isna().to_numpy()}
+        keep, fill = rows_to_keep(
+            gaps, matrix, lambda: names or array_names(p), np.ones(p, bool), missing
+        )
+        design = Design([], [], [], [], names, p)
+        return _finish(name, labels, keep, fill, design, np.empty((0, 0)), matrix)
     check_aligned(endog, labels, given, table.frame.index)
     if has_index(endog) and not has_index(given):
         table = Table(table.frame.set_axis(labels.index))
@@ -105,6 +124,8 @@ def from_formula(
     text: str, data: Any, subset: Any, drop: Sequence[Any], missing: str, scope: Mapping[str, Any]
 ) -> Prepared:
     """Prepare a formula and a frame; `scope` holds the caller's functions and constants."""
+    if isinstance(around_dask(data), Named):
+        raise TypeError("A Dask array takes no formula. Call Model(endog, exog).")
     table = whole = as_table(data)
     if table is None or whole is None:
         raise TypeError("data must be a DataFrame. For arrays, call Model(endog, exog).")
@@ -154,12 +175,19 @@ def _from_terms(
 
     numeric = table.kinds != "O" if formula.intercept else table.kinds == "f"
     places, others = formula.separate(table, numeric)
-    keys, own = table.names(places)
     place = {f: at for at, f in enumerate(dict.fromkeys(f for term in others for f in term))}
     variables = [bind(factor, table, scope) for factor in place]
+    asked = np.isin(places, table.find([key for key in formula.named if formula.terms.get(key)]))
+    if formula.dot:  # a column that another term uses stays out of the transform
+        elsewhere = (
+            np.isin(places, table.find([key for v in variables for key in v.columns])) & ~asked
+        )
+        places, asked = places[~elsewhere], asked[~elsewhere]
+    keys, own = table.names(places)
 
     block = table.numbers_at(places)
     table.check_unasked(keys, block, formula.named, removal)
+    block = held(block)
     columns = {key: table.column(key) for variable in variables for key in variable.columns}
     raw = [variable.evaluate(columns) for variable in variables]
     gaps = {key: column.isna().to_numpy() for key, column in columns.items()}
@@ -168,7 +196,8 @@ def _from_terms(
         blame = {key: gaps[key] & ~known for key in variable.columns}
         blame.setdefault(variable.name, ~known & ~np.any([*blame.values()], axis=0))
         lacking.update({key: gap | lacking.get(key, False) for key, gap in blame.items()})
-    keep = _complete_rows(name, labels, lacking, block, keys, missing)
+    lacking = {name: labels.isna().to_numpy(), **lacking}
+    keep, fill = rows_to_keep(lacking, block, lambda: keys, ~asked, missing)
     learnt, kept = [], {key: column[keep] for key, column in columns.items()}
     for variable, (value, known) in zip(variables, raw):
         advice = None if variable.name in formula.named else removal(variable.name)
@@ -182,57 +211,19 @@ def _from_terms(
     coded = np.hstack([np.empty((keep.sum(), 0)), *(product.build(values) for product in products)])
     booleans = [table.keys[at] for at in places[table.kinds[places] == "b"]] if text else []
     design = Design(variables, products, names, owners, own, len(own), booleans)
-    return _finish(name, labels, keep, design, coded, block, text, formula.intercept, table.frame)
-
-
-def _complete_rows(
-    name: str,
-    labels: pd.Series,
-    lacking: dict[str, Array],
-    matrix: Matrix,
-    keys: list[str] | None,
-    missing: str,
-) -> Array:
-    """Mark the rows to keep, and tell the user about the others."""
-    check_choice("missing", missing, ("drop", "raise", "none"))
-    if not len(labels):
-        raise ValueError("The data have no rows.")
-
-    def names() -> list[str]:
-        return keys or array_names(matrix.shape[1])
-
-    gaps = {name: labels.isna().to_numpy(), **lacking}
-    lost = np.any([incomplete_rows(matrix, names), *gaps.values()], axis=0)
-    if not lost.any():
-        return ~lost
-    counts = Counter({key: int(gap.sum()) for key, gap in gaps.items()})
-    counts.update(dict(zip(names(), count_where(matrix[lost], np.isnan).tolist())))
-    blame = listing(f"{key!r} ({count:,})" for key, count in counts.most_common() if count)
-    found = f"{lost.sum():,} of {len(lost):,} rows have missing values, in {blame}."
-    if missing != "drop":
-        raise ValueError(f'{found} Fill them in, or pass missing="drop".')
-    labelled, left = np.sum(~gaps[name]), np.sum(~lost)
-    if not left or left < min(max(10, labelled / 4), labelled):
-        raise ValueError(
-            f"Too few complete rows are left: {found} Leave those columns out, or fill them in."
-        )
-    warnings.warn(f"{found} They were dropped.", MissingRowsWarning, stacklevel=_users_level())
-    return ~lost
-
-
-def _users_level() -> int:
-    """Return the stack level of the first caller outside this package."""
-    modules = (
-        frame.f_globals.get("__name__", "")
-        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    design.asked = np.flatnonzero(asked)
+    if formula.dot:
+        design.dot = Dot.bind(formula.dot, ~asked & (table.kinds[places] == "f"), scope)
+    return _finish(
+        name, labels, keep, fill, design, coded, block, text, formula.intercept, table.frame
     )
-    return sum(1 for _ in takewhile(lambda name: name.startswith("spikedmix."), modules))
 
 
 def _finish(
     name: str,
     labels: pd.Series,
     keep: Array,
+    fill: bool,
     design: Design,
     coded: Array,
     block: Matrix,
@@ -240,15 +231,27 @@ def _finish(
     intercept: bool = True,
     frame: pd.DataFrame | None = None,
 ) -> Prepared:
-    """Encode the labels, take out a column of ones that is the intercept, and mark constants."""
+    """Encode the labels, transform and fill the plain columns, and mark the constant ones."""
     response, codes = encode_response(name, complete(labels, keep))
-    block = block if keep.all() else block[keep]
+    block, gaps = block if keep.all() else block[keep], None
+    if design.dot or fill:
+        n, p = block.shape
+        check_size("Transforming or filling", n, p, "Do that before you build the model.")
+        block = design.dot.learn(dense(block), design.plain or ()) if design.dot else dense(block)
+    if fill:
+        design.imputer, gaps = Imputer.learn(block), np.isnan(block)
+        block, gaps = design.imputer.fill(block), np.pad(gaps, ((0, 0), (coded.shape[1], 0)))
     varying = varying_columns(block) if block.shape[1] else np.empty(0, dtype=bool)
     for at in np.flatnonzero(~varying):
-        named = design.plain is None or design.plain[at] in ("const", "Intercept")
-        if named and block[0, at] == 1 and (design.plain or at in (0, len(varying) - 1)):
+        named = (
+            design.plain[at] in ("const", "Intercept")
+            if design.plain
+            else at in (0, len(varying) - 1)
+        )
+        if named and dense(block[:1, at : at + 1]) == 1:
             design.ones, others = int(at), np.arange(len(varying)) != at
             block, varying = block[:, others], varying[others]
+            gaps = None if gaps is None else np.delete(gaps, coded.shape[1] + at, axis=1)
             design.plain = design.plain and design.plain[:at] + design.plain[at + 1 :]
             break
     design.varying = np.append(varying_columns(coded), varying) if coded.size else varying
@@ -258,9 +261,12 @@ def _finish(
         clash := {"Intercept", *design.coded_names}.intersection(design.plain)
     ):
         raise ValueError(f"The column {clash.pop()!r} has the name of a coefficient. Rename it.")
-    layout = Layout(response, design, formula, intercept, int(np.sum(~keep)))
+    filled, scale = (
+        0 if gaps is None else int(gaps.sum()),
+        None if design.dot else diagnose_scale(block),
+    )
+    layout = Layout(response, design, formula, intercept, int(np.sum(~keep)), filled, scale)
     matrix = side_by_side(coded, block)
-    first = matrix[:1].toarray()[0] if sparse.issparse(matrix) else matrix[0]
-    design.constants = first[~design.varying]
+    design.constants = dense(matrix[:1][:, ~design.varying])[0]
     rows = Rows(codes, matrix, labels.index[keep], np.flatnonzero(keep), labels.index, frame)
-    return Prepared(layout, rows)
+    return Prepared(layout, replace(rows, gaps=gaps if filled else None))

@@ -110,7 +110,10 @@ class Table:
         return kinds
 
     def numbers(self, keys: Sequence[str]) -> Matrix:
-        """Return numeric columns as one float matrix, sparse if most of them are."""
+        """Return numeric columns as one matrix, sparse if most of them are.
+
+        It holds doubles, unless all the columns have one other numeric type.
+        """
         return self.numbers_at(self.locate(keys))
 
     def numbers_at(self, at: Array) -> Matrix:
@@ -123,7 +126,8 @@ class Table:
                     f"{self.column(self.keys[bad]).dropna().iloc[0]!r}."
                 )
         if self.has_dtype(_is_native)[at].all():
-            return self.frame.iloc[:, _as_slice(at) or at].to_numpy(dtype=float)
+            alike = len(np.unique(self._dtypes[0][at])) == 1 and self.kinds[at[0]] == "f"
+            return self.frame.iloc[:, _as_slice(at) or at].to_numpy(dtype=None if alike else float)
         block = self.frame.iloc[:, at]
         stored = self.has_dtype(lambda d: isinstance(d, pd.SparseDtype) and d.fill_value == 0)[at]
         if stored.mean() > 0.5:

@@ -19,6 +19,7 @@ from .._solvers.problem import Problem
 from ..losses import Logistic
 from .candidates import Candidates, Probe, make_pool, orthonormal, thin
 from .chains import EMPTY, REACH, Chains, Pool, Target, dual
+from .gaps import find_companions
 from .sets import Draws
 from .study import Study
 
@@ -52,6 +53,8 @@ def sample_models(study: Study, seed: int) -> Draws:
             typical, worst = draws.errors()
             if worst < AGREED and (typical < PRECISE or count >= USUAL_ROUNDS):
                 break
+    if study.gaps is not None:
+        draws = replace(draws, companions=find_companions(study, draws))
     return replace(
         draws, inclusion=np.where(study.free, np.nan, draws.inclusion), disagreement=worst
     )

@@ -44,6 +44,8 @@ class Draws:
         Each column's probability of a non-zero slope.
     disagreement : float
         The second of the `errors`, when the chains stopped.
+    companions : sparse matrix or None
+        As from `find_companions`.
     """
 
     index: Array
@@ -55,6 +57,7 @@ class Draws:
     inclusion: Array
     chains: int
     disagreement: float = 0.0
+    companions: Matrix = None
 
     @classmethod
     def none(cls, p: int) -> Draws:
@@ -87,7 +90,22 @@ class Draws:
             options.append(found[: np.count_nonzero(errors <= 0)])
             if len(options[0]) == len(found):
                 break
-        return [self._in_columns(signal) for signal in max(options, key=len)]
+        joined: list[Signal] = []
+        best: list[Signal] = max(options, key=len)
+        for signal in map(self._in_columns, best):
+            # Only companions can make sets overlap. They are then one signal.
+            shared = [
+                at
+                for at, other in enumerate(joined)
+                if np.isin(other.columns, signal.columns).any()
+            ]
+            parts = [*(joined[at] for at in shared), signal]
+            members = np.array(
+                list(dict.fromkeys(np.concatenate([part.columns for part in parts])))
+            )
+            joined = [other for at, other in enumerate(joined) if at not in shared]
+            joined.insert(shared[0] if shared else len(joined), parts[0]._replace(columns=members))
+        return joined
 
     def errors(self) -> tuple[float, float]:
         """Return the typical and the largest Monte Carlo error of the sets' probabilities."""
@@ -123,12 +141,14 @@ class Draws:
         return found
 
     def _in_columns(self, signal: Signal) -> Signal:
-        """Replace each candidate by its columns, the weightiest first."""
+        """Replace each candidate by its columns, the weightiest first, and add the companions."""
         parts = [
             np.array([at]) if at < len(self.owner) else np.flatnonzero(self.owner == at)
             for at in self.index[signal.columns]
         ]
         columns = np.concatenate([part[np.argsort(-np.abs(self.shares[part]))] for part in parts])
+        if self.companions is not None:
+            columns = np.append(columns, self.companions[signal.columns[0]].indices)
         direction = signal.direction * int(np.sign(self.shares[columns[0]]))
         return signal._replace(columns=columns, direction=direction)
 

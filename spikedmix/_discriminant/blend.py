@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.calibration import calibrate
+from .._core.calibration import calibrate, frequency_odds
 from .._core.linalg import blocks, with_first_class
 from .._core.typing import Array
+
+MANY_CLASSES = 10  # beyond which only the blend, and not each candidate, gets its own intercepts
 
 
 @dataclass(frozen=True)
@@ -38,26 +40,27 @@ class Blend:
 
 
 class Competition:
-    """Keeps the best candidate of each team, by calibrated log-loss, and blends the winners.
+    """Keeps the best candidate of each kind, by calibrated log-loss, and blends the winners.
 
     `scores` are out of fold, with axes (candidate, class after the first, row).
     """
 
     def __init__(
-        self, scores: Array, codes: Array, teams: Array, priors: Array, repeats: int
+        self, scores: Array, codes: Array, kinds: Array, priors: Array, repeats: int
     ) -> None:
-        self.codes, self.teams, self.priors, self.repeats = codes, teams, priors, repeats
+        self.codes, self.kinds, self.priors, self.repeats = codes, kinds, priors, repeats
         self.centre, self.width = _location(scores)
         self.features = _squash(scores, self.centre, self.width)
-        parts = blocks(len(teams), self.features[0].size, 2**17)
-        fits = [calibrate(self.features[part, None], codes, repeats=repeats) for part in parts]
+        parts = blocks(len(kinds), self.features[0].size, 2**17)
+        fixed = frequency_odds(np.bincount(codes)) if len(priors) > MANY_CLASSES else None
+        fits = [calibrate(self.features[part, None], codes, fixed, repeats) for part in parts]
         self.losses = np.vstack([fit.losses for fit in fits])
 
     def choose(self) -> tuple[Array, Blend]:
         """Return the winners, the weightiest first, and their blend."""
         totals, codes = self.losses.sum(axis=1), self.codes
-        members = [np.flatnonzero(self.teams == team) for team in np.unique(self.teams)]
-        best = np.array([team[np.argmin(totals[team].round(2))] for team in members])
+        members = [np.flatnonzero(self.kinds == kind) for kind in np.unique(self.kinds)]
+        best = np.array([own[np.argmin(totals[own].round(2))] for own in members])
         best = best[np.argsort(totals[best].round(2), kind="stable")]
         features = self.features[best]
         # Rules that coincide, as all do on one column, would share a slope arbitrarily.
@@ -81,7 +84,9 @@ def keep_decisions(scores: Array, codes: Array, priors: Array, repeats: int) -> 
     """Calibrate one rule's scores (1, class, row) so that its likeliest class is unchanged."""
     centre, width = _location(scores)
     weights = priors[codes] / np.bincount(codes)[codes] * len(codes)
-    fit = calibrate(_winner_features(scores, width)[None], codes, False, repeats, weights)
+    fit = calibrate(
+        _winner_features(scores, width)[None], codes, np.zeros(len(priors) - 1), repeats, weights
+    )
     slopes = np.maximum(fit.slopes[0], 1e-9)
     return Blend(0 * centre, width, slopes[:1], fit.intercepts[0], slopes[1:])
 

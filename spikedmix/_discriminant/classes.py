@@ -45,21 +45,6 @@ class ClassData:
         """Return the rows in their original order."""
         return self.centred[self._places] + self.means[self.codes]
 
-    def scaled(self) -> tuple[ClassData, Array]:
-        """Return the data less `center` in standard units, and those units.
-
-        They ignore the labels, so one scaling can serve every fold, and are floored for nearly
-        constant columns.
-        """
-        offsets, n = self.means - self.center, len(self.codes)
-        variance = (
-            np.einsum("ij,ij->j", self.centred, self.centred) + self.counts @ offsets**2
-        ) / n
-        scale = np.sqrt(variance + 1e-3 * np.median(variance))
-        scaled = ClassData(self.centred * (1 / scale), offsets / scale, self.codes, self.dim)
-        scaled._find_kernel()  # before the classes are decomposed, so that they share it
-        return scaled, scale
-
     def _find_kernel(self) -> Array | None:
         """Return the kernel if the rows are wide, taking it once for every class and fold."""
         if self.kernel is None and self.dim >= len(self.codes):

@@ -13,7 +13,7 @@ from .._spectral.decomposition import Decomposition, Spectrum
 from .._spectral.spikes import Spikes, estimate_spikes
 from .classes import ClassData
 from .fisher import FisherProblem
-from .moments import ClassFit
+from .moments import ClassFit, with_positive_peak
 from .rules import Precisions
 
 Counts = tuple[int, int]  # upper and lower spikes
@@ -51,8 +51,7 @@ def fit_class(part: Decomposition, size: int, mean: Array, counts: Counts, unit:
     """Fit one class's spiked covariance; `unit` is the mean variance of all."""
     spikes = fit_spikes(part.spectrum, counts, unit)
     directions = part.basis(part.spectrum.positions(spikes.upper, spikes.lower)).take()
-    directions *= np.sign(directions.max(axis=1) + directions.min(axis=1) + 1e-12)[:, None]
-    return ClassFit(int(size), mean, spikes, directions)
+    return ClassFit(int(size), mean, spikes, with_positive_peak(directions))
 
 
 def fit_classes(data: ClassData, counts: list[Counts]) -> list[ClassFit]:

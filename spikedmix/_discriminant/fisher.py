@@ -7,6 +7,8 @@ from itertools import combinations
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import expit, log_ndtr, logit, softmax
 
 from .._core.typing import Array
@@ -14,11 +16,13 @@ from .._spectral.decomposition import Basis
 from .moments import ClassFit, score_moments
 from .rules import Precisions
 
+RIVALS = 8  # classes nearest to each, against which it is judged; others are rarely confused
+MANY_UNKNOWNS = 32  # from which the cubic cost of SLSQP shows
 REACH = 7.0  # the search covers logit(omega) from -REACH to REACH
 
 
 class FisherProblem:
-    """The Fisher ratios of all pairs of classes, as functions of the spike weights.
+    """The Fisher ratios of pairs of classes, as functions of the spike weights.
 
     A table of gammas has a row for each class and columns (upper, lower). With more than two
     classes the ratios are combined through the normal error that each implies.
@@ -30,8 +34,13 @@ class FisherProblem:
         self.owner = np.repeat(np.arange(len(models)), [len(m.spikes.sizes) for m in models])
         self.group = 2 * self.owner + (self.sizes < 0)
         self.pairs = [
-            (i, j, np.isin(self.owner, (i, j)), score_moments(models[i], models[j], dim))
-            for i, j in combinations(range(len(models)), 2)
+            (
+                i,
+                j,
+                np.flatnonzero((self.owner == i) | (self.owner == j)),
+                score_moments(models[i], models[j], dim),
+            )
+            for i, j in _close_pairs(models)
         ]
 
     @property
@@ -96,7 +105,7 @@ class FisherProblem:
         rows = []
         for i, j, own, moments in self.pairs:
             mean, variance = moments.at(weights[own])
-            contrast = np.eye(len(priors))[i] - np.eye(len(priors))[j]
+            contrast = 1.0 * (np.arange(len(priors)) == i) - (np.arange(len(priors)) == j)
             rows += [np.append(mean[0], 2 * contrast) / np.sqrt(variance[0])]
             rows += [-np.append(mean[1], 2 * contrast) / np.sqrt(variance[1])]
         level, design = np.array(rows)[:, 0], np.array(rows)[:, 2:]
@@ -128,6 +137,16 @@ class FisherProblem:
         ]
 
 
+def _close_pairs(models: list[ClassFit]) -> list[tuple[int, int]]:
+    """Pair each class with its nearest `RIVALS`, and with enough others to link them all."""
+    if len(models) <= RIVALS + 1:
+        return list(combinations(range(len(models)), 2))
+    distances = squareform(pdist(np.array([model.mean for model in models])) + 1e-100)
+    linked = minimum_spanning_tree(distances / distances.max() + 1).toarray() > 0
+    np.put_along_axis(linked, np.argsort(distances, axis=1)[:, : RIVALS + 1], True, axis=1)
+    return [(i, j) for i, j in np.argwhere(np.triu(linked | linked.T, 1)).tolist()]
+
+
 def _log_error(distances: Array, log_weights: Array) -> tuple[float, Array]:
     """Return ``log(sum(weights * Phi(-distances)))`` and its gradient."""
     distances = np.clip(distances, -1e3, 1e3)
@@ -138,6 +157,12 @@ def _log_error(distances: Array, log_weights: Array) -> tuple[float, Array]:
 def _minimize(
     objective: Callable[[Array], tuple[float, Array]], starts: list[Array], reach: float
 ) -> Array:
+    if len(starts[0]) > MANY_UNKNOWNS:
+        bounds = [(-reach, reach)] * len(starts[0])
+        start, limits = np.clip(starts[0], -reach, reach), {"maxiter": 30}
+        return minimize(
+            objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits
+        ).x
     # L-BFGS-B would wake the threads of SciPy's BLAS, and so slow NumPy's. The box is given as
     # constraints, since older versions of SLSQP warn when rounding takes them past a bound.
     sides = np.vstack([np.eye(len(starts[0])), -np.eye(len(starts[0]))])

@@ -22,6 +22,11 @@ class ClassFit:
     directions: Array
 
 
+def with_positive_peak(directions: Array) -> Array:
+    """Give each direction the sign that makes its largest entry positive."""
+    return directions * np.sign(directions.max(axis=1) + directions.min(axis=1) + 1e-12)[:, None]
+
+
 @dataclass(frozen=True)
 class ScoreMoments:
     """Moments of ``Y = (x - m1)'H1(x - m1) - (x - m0)'H0(x - m0)`` for x in either class.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from .._core.linalg import blocks, row_dots
-from .._core.typing import Array, Matrix
+from .._core.linalg import row_dots
+from .._core.typing import Array
 from .._spectral.decomposition import Basis
 
 
@@ -71,10 +71,14 @@ class Rule:
     isotropic: Array
 
     @classmethod
-    def assemble(
-        cls, parts: list[Precisions], index: int, means: Array, center: Array, scale: Array
-    ) -> Rule:
-        """Take candidate `index` of each class; `means` are in the coordinates of z."""
+    def from_linear(cls, constant: Array, linear: Array) -> Rule:
+        """Return the rule ``constant + linear @ x``."""
+        p, none = linear.shape[1], np.empty((len(linear), 0))
+        return cls(np.zeros(p), np.ones(p), constant, linear, linear[:0], none, 0 * constant)
+
+    @classmethod
+    def assemble(cls, parts: list[Precisions], index: int, means: Array) -> Rule:
+        """Take candidate `index` of each class."""
         linear = np.array([part.times(index, mean) for part, mean in zip(parts, means)])
         constant = np.array([part.offset[index] for part in parts]) - row_dots(linear, means) / 2
         isotropic = -np.array([part.bulk[index] for part in parts]) / 2
@@ -84,19 +88,28 @@ class Rule:
         excess = np.concatenate([part.excess[index, kept] for part, kept in zip(parts, used)])
         owner = np.repeat(np.arange(len(parts)), [kept.sum() for kept in used])
         weights = np.equal.outer(np.arange(len(parts)), owner) * -excess / 2
-        return cls(center, 1 / scale, constant, linear, basis, weights, isotropic - isotropic[0])
+        rule = cls.from_linear(constant, linear)
+        return replace(rule, basis=basis, weights=weights, isotropic=isotropic - isotropic[0])
 
-    def scores(self, rows: Matrix) -> Array:
-        """Return the scores against the first class: a row for each other class."""
-        count = len(self.constant)
+    @cached_property
+    def per_column(self) -> tuple[Array, Array, Array]:
+        """The arguments of `rule_sums`, with a row for each column."""
         directions = (np.vstack([self.linear, self.basis]) * self.inverse_scale).T
-        squared_scale = self.inverse_scale**2
-        scores = np.empty((rows.shape[0], count))
-        for block in blocks(len(scores), rows.shape[1], max(2**16, 32 * rows.shape[1])):
-            away = (rows[block].toarray() if sparse.issparse(rows) else rows[block]) - self.center
-            projected = away @ directions
-            scores[block] = projected[:, :count] + projected[:, count:] ** 2 @ self.weights.T
-            if self.isotropic.any():
-                scores[block] += np.outer(np.square(away, out=away) @ squared_scale, self.isotropic)
-        scores += self.constant
+        return self.center, directions, self.inverse_scale**2 * self.isotropic.any()
+
+    def scores(self, sums: Array) -> Array:
+        """Return the scores against the first class from `rule_sums`: a row for each other."""
+        count = len(self.constant)
+        scores = self.constant + sums[:, :count] + sums[:, count:-1] ** 2 @ self.weights.T
+        scores += np.outer(sums[:, -1], self.isotropic)
         return (scores[:, 1:] - scores[:, :1]).T
+
+
+def rule_sums(block: Array, center: Array, directions: Array, squared_scale: Array) -> Array:
+    """Return what some columns add to each row's projections, and to its squared length."""
+    away = block - center
+    projected = away @ directions
+    lengths = (
+        np.square(away, out=away) @ squared_scale if squared_scale.any() else np.zeros(len(away))
+    )
+    return np.column_stack([projected, lengths])

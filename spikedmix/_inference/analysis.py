@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from .._adjustment.choose import neighbourhoods
-from .._adjustment.residuals import Adjustment, AllColumns, Shrunk
-from .._core.groups import effective_rows
+from .._adjustment.choose import Survey
+from .._adjustment.gaps import Observed
+from .._adjustment.residuals import Adjustment, AllColumns, Neighbourhoods, Shrunk
 from .._core.typing import Array
 from .._solvers.leave_out import leave_out
 from .._solvers.path import Path
@@ -34,6 +34,21 @@ class Start:
     pilot: Pilot
     adjustment: Adjustment
 
+    def on_observed(self, gaps: Array, neighbours: Array) -> Start:
+        """Return the start with tests that pass over the filled cells."""
+        pilot, plentiful = self.pilot, self.pilot.step is not None
+        weights = pilot.curvature if plentiful else np.ones(len(pilot.y))
+        observed = Observed(
+            self.adjustment,
+            gaps,
+            neighbours,
+            pilot.classes,
+            pilot.solution.dual,
+            weights,
+            not plentiful,
+        )
+        return replace(self, adjustment=observed)
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -47,16 +62,22 @@ class Analysis:
 
     @classmethod
     def prepare(
-        cls, path: Path, groups: Array | None, terms: Array, closures: Array, cov: str | Adjustment
+        cls,
+        path: Path,
+        survey: Survey,
+        groups: Array | None,
+        closures: Array,
+        cov: str | Adjustment,
+        gaps: Array | None,
     ) -> Analysis:
         """Choose the starts, given the tuning `path` of the `pilot_problem`.
 
         With few rows a column it is the tuned pilot, and with many the unpenalised one. Between
         `SCARCE` and `PLENTIFUL` the weight passes gradually from one to the other.
         """
-        problem = path.problem
+        problem = path.space.whole
         columns, codes, free = problem.columns, (problem.y > 0).astype(int), problem.penalty.free
-        rows, own = effective_rows(columns, groups), np.arange(columns.p)
+        rows, own = survey.effective_rows, np.arange(columns.p)
         clusters = None if groups is None else Clusters(groups, rows)
         if isinstance(cov, Adjustment):
             pilot = fit_pilot(path, tuned_penalty(path), own < 0, closures)
@@ -66,12 +87,9 @@ class Analysis:
         )
         grade = np.interp(np.log(size / columns.p), np.log([SCARCE, PLENTIFUL]), [0, cov == "auto"])
         plenty = round(grade * FINENESS) / FINENESS
-        # Of near copies, the one that the user keeps in, or that is closest to the label, leads.
-        precedence = np.abs(columns.dot(problem.y)) + columns.n * free
-        units = columns.n if groups is None else int(groups.max()) + 1
-        sparse, leads = neighbourhoods(
-            columns, codes, rows, units, free, terms, precedence, plenty < 1, cov != "spiked"
-        )
+        structure = survey.structure(plenty < 1, cov != "spiked")
+        sparse = Neighbourhoods(columns, codes, structure.factors, structure.neighbours, free)
+        leads = structure.leads
         if clusters:
             clusters = replace(clusters, factors=sparse.factors)
         starts, copies, method = [], leads != own, "neighbours" if cov == "auto" else cov
@@ -88,6 +106,8 @@ class Analysis:
             pilot = fit_pilot(path, least_penalty(path), copies, closures)
             full = AllColumns(columns, 0 * codes, closures, copies, pilot.curvature)
             starts.append(Start(plenty, replace(pilot, step=full.solve(pilot.psi)), full))
+        if gaps is not None:
+            starts = [start.on_observed(gaps, structure.neighbours) for start in starts]
         return cls(problem, starts, clusters, leads, "likelihood" if plenty == 1 else method)
 
     def slopes(self) -> Slopes:

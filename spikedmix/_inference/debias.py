@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._adjustment.residuals import Adjustment
-from .._core.progress import progress
+from .._adjustment.residuals import Adjustment, Residuals
 from .._core.typing import Array
 from .exact import exact_tests, open_ended
 from .intervals import SIDES, Z95, Slopes, intervals
@@ -29,15 +30,8 @@ def debias(
     The test is ``T / sqrt(V)``. The estimate is T over its information, times a factor for the
     column's shape and over one for the common scale. Neither factor changes a test.
     """
-    batches, parts = adjustment.batches(), []
-    for index in progress(batches, "de-biasing block", len(batches)):
-        residuals, rows = adjustment.residuals(index, pilot.psi), adjustment.columns.take(index)
-        exact = exact_tests(rows, pilot.y > 0)
-        moments = column_scores(index, residuals, pilot, clusters, exact.side)
-        part = [moments, shape_corrections(index, rows, moments, pilot, exact.side), exact]
-        parts.append(part + ([exposures(index, residuals, pilot, left_out)] if left_out else []))
-    order = np.argsort(np.concatenate(batches))
-    moments, shape, exact, *exposed = (_joined(records, order) for records in zip(*parts))
+    batches = adjustment.scan(partial(_measure, pilot, left_out, clusters), pilot.psi)
+    moments, shape, exact, *exposed = _joined(batches, adjustment.columns.p)
 
     variance, dof = welch_variance(moments)
     error = np.sqrt(variance) / moments.information * shape.stretch
@@ -60,6 +54,30 @@ def debias(
     return slopes._replace(limits=open_ended(slopes.limits, exact.side))
 
 
-def _joined(records: tuple[Any, ...], order: Array) -> Any:
+def _measure(
+    pilot: Pilot,
+    left_out: LeftOut | None,
+    clusters: Clusters | None,
+    index: Array,
+    residuals: Residuals,
+    rows: Array,
+) -> list[Any]:
+    """Return all that the tests need to know of some columns."""
+    exact = exact_tests(rows, pilot.y > 0)
+    moments = column_scores(index, residuals, pilot, clusters, exact.side)
+    found: list[Any] = [moments, shape_corrections(index, rows, moments, pilot, exact.side), exact]
+    return found + ([exposures(index, residuals, pilot, left_out)] if left_out else [])
+
+
+def _joined(batches: Iterable[tuple[Array, list[Any]]], p: int) -> list[Any]:
     """Join the batches' named tuples of arrays, in the columns' order."""
-    return type(records[0])(*(np.concatenate(field)[order] for field in zip(*records)))
+    joined: list[Any] = []
+    for index, records in batches:
+        joined = joined or [
+            type(record)(*(np.empty((p, *f.shape[1:]), f.dtype) for f in record))
+            for record in records
+        ]
+        for whole, record in zip(joined, records):
+            for target, field in zip(whole, record):
+                target[index] = field
+    return joined

@@ -41,7 +41,7 @@ def paper_slopes(known: KnownCovariance, y: Array, coef: Array, fit: Fit) -> Slo
     dual, columns, half = fit.solution.dual, known.columns, fit.solution.dual.sum() / 2
     estimate = fit.left_out.kappa * coef + known.precision @ columns.dot(y * dual)
     error = np.sqrt(np.diag(known.precision) * (dual @ dual))
-    sides = np.concatenate([separation(columns.take(index), y > 0) for index in known.batches()])
+    sides = columns.each(lambda rows: separation(rows, y > 0))
     slopes = Slopes.plain(estimate / half, error / half, np.full(len(coef), np.inf))
     return slopes._replace(limits=open_ended(slopes.limits, sides))
 

@@ -129,7 +129,8 @@ def least_penalty(path: Path) -> float:
 def fit_pilot(path: Path, alpha: float, barred: Array, closures: Array) -> Pilot:
     """Solve at `alpha` without the `barred` columns. Along the `closures` the fit is held fast."""
     start = min(path.solutions, key=lambda fit: abs(np.log(fit.alpha / alpha)))
-    penalty = path.problem.penalty
+    penalty, index = path.problem.penalty, path.space.index
+    barred, closures = barred[index], closures[:, index]
     problem = replace(path.problem, penalty=Penalty(penalty.l1 + barred / alpha, penalty.l2))
     solution = solve(
         problem, alpha, approach(problem, alpha, replace(start, coef=start.coef * ~barred))
@@ -141,4 +142,6 @@ def fit_pilot(path: Path, alpha: float, barred: Array, closures: Array) -> Pilot
     inverse = invert(hessian + 1e-12 * curvature.sum() * np.eye(len(rows)))
     solved = inverse @ rows
     leverage = np.minimum(curvature * np.einsum("kn,kn->n", rows, solved), 1)
-    return Pilot(problem.y, solution, support, solved, np.diag(inverse), leverage)
+    return Pilot(
+        problem.y, path.space.expand(solution), index[support], solved, np.diag(inverse), leverage
+    )

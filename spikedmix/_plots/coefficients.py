@@ -12,9 +12,12 @@ from .._core.typing import Array
 from .canvas import GREY, MANY, axes, colour, column_axis, heights, literal, name_points
 
 
-def plot_forest(table: pd.DataFrame, found: Array, label: str, ax: Any) -> Any:
-    """Draw coefficients with their intervals, the first at the top; those not `found` are grey."""
-    ax = axes(ax, label, "", 1.7 + 0.25 * len(table))
+def plot_forest(table: pd.DataFrame, unit: str, alpha: float, ax: Any) -> Any:
+    """Draw coefficients with their intervals, the first at the top; those not selected are grey."""
+    found = table["pvalue_adj"].to_numpy() <= 0.1
+    ax = axes(
+        ax, f"Log-odds per {unit}, with {1 - alpha:.0%} interval", "", 1.7 + 0.25 * len(table)
+    )
     place = np.arange(len(table))[::-1]
     ax.axvline(0, color=GREY, lw=0.8)
     ends = table[["ci_lower", "ci_upper"]].to_numpy()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
 
 from .._core.checks import NoEstimateError
-from .._core.columns import DenseColumns
 from .._core.progress import progress
 from .._core.typing import Array
 from ..losses import Loss
@@ -18,6 +17,7 @@ from .leave_out import LeaveOut, leave_out
 from .newton import solve_smooth
 from .penalty import Penalty
 from .problem import Problem, Solution, is_separated
+from .spaces import RowSpace, Space, WorkingSet, is_vast
 
 RATIO = 0.8  # between neighbouring penalties
 MAX_POINTS = 45
@@ -54,18 +54,21 @@ class Trace:
 
 @dataclass(frozen=True)
 class Path:
-    """Loose solutions of `problem` at falling penalties, with their left-out loss and margins.
+    """Loose solutions in a `space` at falling penalties, with their left-out loss and margins.
 
-    `centre` is the position of the best penalty, which need not be a whole number. `expand` takes
-    a solution to the original columns, where `problem` is a rotation of them.
+    `centre` is the position of the best penalty, which need not be a whole number.
     """
 
-    problem: Problem
-    expand: Callable[[Solution], Solution]
+    space: Space
     solutions: list[Solution]
     losses: Array
     margins: list[Array]
     centre: float
+
+    @property
+    def problem(self) -> Problem:
+        """The problem that the solutions solve."""
+        return self.space.problem
 
     @property
     def sizes(self) -> Array:
@@ -81,18 +84,27 @@ class Path:
         final = solve(problem, start.alpha, start)
         if final.alpha == 0 and is_separated(problem.rows(np.arange(problem.columns.p)), final):
             raise NoEstimateError(SEPARATION)
-        return Fit(self.expand(final), leave_out(problem, final, groups))
+        return Fit(self.space.expand(final), leave_out(problem, final, groups))
 
     def trace(self, best: Solution) -> Trace:
         """Tabulate the path, with the refined solution in its place."""
-        solutions = [best if s.alpha == best.alpha else self.expand(s) for s in self.solutions]
-        coef = np.array([solution.coef for solution in solutions])
-        alphas, entered = np.array([s.alpha for s in solutions]), np.flatnonzero(coef.any(axis=0))
+        space, alphas = self.space, np.array([solution.alpha for solution in self.solutions])
+        coef = space.coefficients(self.solutions)
+        coef[alphas == best.alpha] = best.coef[space.index]
+        entered = np.flatnonzero(coef.any(axis=0))
         support, accuracy = (
             np.count_nonzero(coef, axis=1),
             np.mean(np.array(self.margins) > 0, axis=1),
         )
-        return Trace(alphas, support, self.losses, accuracy, self.sizes, entered, coef[:, entered])
+        return Trace(
+            alphas,
+            support,
+            self.losses,
+            accuracy,
+            self.sizes,
+            space.index[entered],
+            coef[:, entered],
+        )
 
 
 def solve(problem: Problem, alpha: float, start: Solution, tolerance: float = TIGHT) -> Solution:
@@ -168,22 +180,34 @@ def search(problem: Problem, alpha: float | None, groups: Array | None) -> Path:
     """Walk down to `alpha`, or if it is None until the left-out loss is past its best."""
     if alpha == 0 and problem.columns.p >= problem.columns.n - 1:
         raise NoEstimateError(SEPARATION)
-    space = RowSpace(problem)
-    reduced, expand = space.problem, space.expand
+    if RowSpace.suits(problem):
+        return _search(RowSpace(problem), alpha, groups)
+    if not is_vast(problem):
+        return _search(Space(problem), alpha, groups)
+    # As in snpnet's BASIL: solve on likely columns, then check the whole path in one pass.
+    space: WorkingSet | None = WorkingSet.first(problem)
+    while space is not None:
+        path = _search(space, alpha, groups)
+        space = space.enlarged(path.solutions)
+    return path
+
+
+def _search(space: Space, alpha: float | None, groups: Array | None) -> Path:
+    reduced = space.problem
     solutions: list[Solution] = []
     risks, margins, last_empty = [], [], 0
     for solution in walk(reduced, empty_model(reduced), alpha):
         margin = leave_out(reduced.rough, solution, groups).margin
         solutions.append(solution)
-        risks.append(capped_loss(problem.loss, margin))
+        risks.append(capped_loss(reduced.loss, margin))
         margins.append(margin)
         # The hinge can stay empty for many penalties, which must not pass for a flat optimum.
         if reduced.is_empty(solution):
             last_empty = len(risks) - 1
         if alpha is None and _past_best(risks[last_empty:]):
             break
-    centre = len(solutions) - 1 if alpha is not None else _centre_of_best(problem.loss, risks)
-    return Path(reduced, expand, solutions, np.mean(risks, axis=1), margins, centre)
+    centre = len(solutions) - 1 if alpha is not None else _centre_of_best(reduced.loss, risks)
+    return Path(space, solutions, np.mean(risks, axis=1), margins, centre)
 
 
 def capped_loss(loss: Loss, margin: Array) -> Array:
@@ -205,30 +229,3 @@ def _centre_of_best(loss: Loss, risks: list[Array]) -> float:
     """Average the path's positions by their left-out likelihood, which is steadier than argmin."""
     totals = np.sum(risks, axis=1) * np.log(2) / loss.value(np.zeros(1))
     return float(np.average(np.arange(len(totals)), weights=np.exp(totals.min() - totals)))
-
-
-class RowSpace:
-    """A wide ridge problem rotated onto the span of its rows. Any other is left as it is."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.original = self.problem = problem
-        columns, penalty, free = problem.columns, problem.penalty, problem.penalty.free
-        if penalty.l1.any() or columns.p - free.sum() <= columns.n:
-            return
-        self.inverse = np.divide(1, penalty.l2, out=np.zeros(columns.p), where=~free)
-        values, vectors = np.linalg.eigh(columns.kernel(np.sqrt(self.inverse)))
-        kept = values > 1e-12 * values[-1]
-        self.axes, self.values = vectors.T[kept] * np.sqrt(columns.n), values[kept]
-        rows = np.vstack([self.axes, columns.take(np.flatnonzero(free))])
-        l2 = np.append(columns.n / self.values, np.zeros(free.sum()))
-        rotated = DenseColumns(rows, np.zeros(len(rows)), np.ones(len(rows)))
-        self.problem = replace(problem, columns=rotated, penalty=Penalty(np.zeros(len(rows)), l2))
-
-    def expand(self, solution: Solution) -> Solution:
-        """Return a solution in terms of the original columns."""
-        if self.problem is self.original:
-            return solution
-        columns, rank = self.original.columns, len(self.values)
-        coef = self.inverse * columns.dot((solution.coef[:rank] / self.values) @ self.axes)
-        coef[self.original.penalty.free] = solution.coef[rank:]
-        return replace(solution, coef=coef, pull=columns.dot(self.problem.y * solution.dual))

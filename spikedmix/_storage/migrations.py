@@ -51,8 +51,22 @@ def _from_version_1(content: dict[str, Any]) -> None:
 
 
 def _from_version_2(content: dict[str, Any]) -> None:
-    content["markers"] = None
-    content["results"]["draws" if content["model"] == "classifier" else "groups"] = None
+    content["markers"], results = None, content["results"]
+    content["data"] |= {"filled": 0, "scale": None}
+    content["data"]["design"] |= {"asked": np.empty(0, dtype=int), "dot": None, "imputer": None}
+    if content["rows"]:
+        content["rows"]["gaps"] = None
+    if content["model"] == "classifier":
+        results["draws"] = None
+        if results["settings"]:
+            results["settings"]["window"] = None
+    else:
+        results["groups"], predictor = None, results["predictor"]
+        predictor |= {
+            "normal": None,
+            "ranked": np.empty(0, int),
+            "on_scores": [False] * len(predictor["rules"]),
+        }
 
 
 MIGRATIONS = (_from_version_1, _from_version_2)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit, softmax
 
 from .._adjustment.aliases import find_twins
-from .._core.calibration import platt
+from .._core.calibration import calibrate, platt
 from .._core.columns import Columns, standardized
+from .._core.linalg import with_first_class
 from .._core.typing import Array, Matrix
 from .._inference.paper import paper_place
 from .._solvers.path import Fit, Path, Trace, search
@@ -41,6 +42,25 @@ class Predictor:
     duplicates: int
     path: Trace
 
+    def score(self, matrix: Matrix, columns: Array) -> Array:
+        """Return the score of rows that hold the marked `columns`."""
+        return matrix @ self.coef[columns] + self.intercept
+
+
+@dataclass(frozen=True)
+class Combination:
+    """Turns each class's log-odds against the rest into log-odds against the first class."""
+
+    slope: float
+    intercepts: Array
+    priors: Array
+
+    def log_odds(self, predictors: list[Predictor], scores: Array) -> Array:
+        """Combine the `scores`, a row for each predictor. Two classes have only one."""
+        links = np.array([predictor.link for predictor in predictors])
+        own = links[:, :1] + links[:, 1:] * scores
+        return own if len(own) == 1 else self.slope * (own[1:] - own[0]) + self.intercepts[:, None]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -60,6 +80,7 @@ class Settings:
     free: Array
     groups: Array | None
     cov: str | Array
+    window: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,28 +110,61 @@ class Training:
             return self.fit
         return self.path.finish(self.settings.groups, place)
 
-    def assess(self, predictor: Predictor) -> Assessment:
-        """Cross-validate the whole fit, with its tuning and calibration."""
-        columns, free = self.problem.columns, self.settings.free
 
-        def procedure(
-            rows: Matrix, codes: Array, groups: Array | None, new: Matrix, kept: Array
-        ) -> Array:
-            settings = Settings(free[kept], groups, "auto")
-            fold = fit_predictor(standardized(rows), codes == 1, self.options, settings)[0]
-            log_odds = fold.link[0] + fold.link[1] * (new @ fold.coef + fold.intercept)
-            return expit(np.outer(log_odds, [-1, 1]))
+def fit_classes(
+    columns: Columns, codes: Array, options: Options, settings: Settings, duplicates: int = 0
+) -> tuple[list[Predictor], list[Training], Combination]:
+    """Fit one predictor for two classes, or one for each of more; calibrate them to the priors."""
+    shares, twins = np.bincount(codes) / len(codes), find_twins(columns)
+    shift = np.log(options.priors / shares)
+    fits = [
+        _fit_predictor(columns, codes == code, options, settings, twins)
+        for code in range(len(shares) == 2, len(shares))
+    ]
+    predictors = [replace(fit[0], duplicates=duplicates) for fit in fits]
+    trainings, left_out = [fit[1] for fit in fits], np.array([fit[2] for fit in fits])
+    if len(fits) == 1:
+        predictors[0].link[0] += shift[1] - shift[0]
+        return predictors, trainings, Combination(1.0, np.zeros(1), options.priors)
+    joint = calibrate((left_out[1:] - left_out[0])[None, None], codes)
+    intercepts = joint.intercepts[0] + shift[1:] - shift[0]
+    return predictors, trainings, Combination(float(joint.slopes[0, 0]), intercepts, options.priors)
 
-        y, link = self.problem.y, predictor.link
-        fitted = link[0] + link[1] * y * self.fit.solution.margin > 0
-        codes, groups = (y > 0).astype(int), self.settings.groups
-        return cross_validate(procedure, columns.matrix(), codes, groups, predictor.priors, fitted)
+
+def assess(
+    trainings: list[Training], predictors: list[Predictor], combination: Combination, codes: Array
+) -> Assessment:
+    """Cross-validate the whole fit, with its tuning and calibration."""
+    columns, options, settings = (
+        trainings[0].problem.columns,
+        trainings[0].options,
+        trainings[0].settings,
+    )
+
+    def procedure(
+        rows: Matrix, labels: Array, groups: Array | None, new: Matrix, kept: Array
+    ) -> Array:
+        own = Settings(settings.free[kept], groups, "auto")
+        fits, _, joint = fit_classes(standardized(rows), labels, options, own)
+        used = np.any([fit.coef != 0 for fit in fits], axis=0)
+        scores = np.array([fit.score(new[:, used], used) for fit in fits])
+        return softmax(with_first_class(joint.log_odds(fits, scores)), axis=0).T
+
+    scores = np.array([each.problem.y * each.fit.solution.margin for each in trainings])
+    fitted = with_first_class(combination.log_odds(predictors, scores)).argmax(axis=0)
+    return cross_validate(
+        procedure, columns.matrix(), codes, settings.groups, options.priors, fitted
+    )
 
 
-def fit_predictor(
-    columns: Columns, positive: Array, options: Options, settings: Settings, duplicates: int = 0
-) -> tuple[Predictor, Training]:
-    """Fit the classifier, and calibrate its left-out scores to the priors."""
+def _fit_predictor(
+    columns: Columns,
+    positive: Array,
+    options: Options,
+    settings: Settings,
+    twins: tuple[Array, Array],
+) -> tuple[Predictor, Training, Array]:
+    """Fit one class against the rest; also return each row's left-out log-odds."""
     y, free, groups = np.where(positive, 1.0, -1.0), settings.free, settings.groups
     loss, alpha, L1_wt, standardize = (
         options.loss,
@@ -123,13 +177,16 @@ def fit_predictor(
     path = search(problem, alpha, groups)
     fit = path.finish(groups)
     trace = path.trace(fit.solution)
-    coef = _share_among_twins(fit.solution.coef, weight, *find_twins(columns)) / columns.scale
-    link = np.array([logit(options.priors[1]), 0.0])
+    coef = _share_among_twins(fit.solution.coef, weight, *twins) / columns.scale
+    link, left_out = np.array([logit(positive.mean()), 0.0]), 0 * y
     if coef.any():
         # Tuning on few rows picks out lucky fits, whose own probabilities are too bold.
         trusted = isinstance(loss, Logistic) and (alpha is not None or columns.n > MOST_ROWS)
-        link = _link(y * checked_margins(problem, fit, groups), positive, trusted)
-        link[0] += logit(options.priors[1]) - logit(positive.mean())
+        left_out = y * checked_margins(problem, fit, groups)
+        # A left-out score can be absurd where a row has leverage near 1.
+        reach = 3 * np.quantile(np.abs(left_out), 0.9)
+        left_out = np.clip(left_out, -reach, reach)
+        link = _link(left_out, positive, trusted)
     predictor = Predictor(
         intercept=float(fit.solution.intercept - coef @ columns.mean),
         coef=coef,
@@ -141,10 +198,10 @@ def fit_predictor(
         loss=loss.name,
         priors=options.priors,
         converged=fit.solution.converged,
-        duplicates=duplicates,
+        duplicates=0,
         path=replace(trace, coef=trace.coef / columns.scale[trace.entered]),
     )
-    return predictor, Training(problem, path, fit, options, settings)
+    return predictor, Training(problem, path, fit, options, settings), link[0] + link[1] * left_out
 
 
 def _share_among_twins(coef: Array, weight: Array, first: Array, sign: Array) -> Array:
@@ -156,9 +213,6 @@ def _share_among_twins(coef: Array, weight: Array, first: Array, sign: Array) ->
 
 def _link(score: Array, positive: Array, trusted: bool) -> Array:
     """Calibrate the left-out scores. `trusted` ones are kept unless they are clearly worse."""
-    # A left-out score can be absurd where a row has leverage near 1.
-    reach = 3 * np.quantile(np.abs(score), 0.9)
-    score = np.clip(score, -reach, reach)
     intercept, slope = platt(score, positive)
     if trusted:
         y, loss = np.where(positive, 1, -1), Logistic()

@@ -8,16 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from .._adjustment.aliases import Aliases
+from .._adjustment.choose import Survey, check_search
 from .._adjustment.residuals import KnownCovariance
-from .._core.columns import Columns
+from .._core.groups import effective_rows
 from .._core.linalg import blocks, cholesky, invert, submatrix
 from .._core.typing import Array, Matrix
+from .._discovery.study import Study
 from .._inference.analysis import Analysis
 from .._inference.exact import open_ended
 from .._inference.intervals import Slopes
 from .._inference.paper import paper_slopes
 from .._inference.pilot import pilot_problem
 from .._solvers.path import Path, search
+from .._solvers.problem import Problem
+from .._solvers.spaces import WorkingSet
 from ._fit import Settings, Training
 
 TESTED, IDENTICAL, DEPENDENT, SEPARATING, NEAR_COPY = range(5)
@@ -61,50 +65,83 @@ class Estimates:
         return Slopes(self.estimate, self.error, self.dof, self.relative_error, self.limits)
 
 
-class Inference:
-    """Tests the columns that can be told apart, and spreads the results over all.
+class Groundwork:
+    """What the tests of every class share: the distinct columns, and their dependence."""
 
-    `terms` numbers each column's term. Without a `training`, only `covariance_root` is of use.
-    """
-
-    def __init__(
-        self,
-        columns: Columns,
-        y: Array,
-        terms: Array,
-        settings: Settings,
-        training: Training | None,
-    ) -> None:
-        self._columns, self._y, self._terms = columns, y, terms
-        self._settings, self._training = settings, training
-        self._aliases = Aliases.find(columns, y)
-        # The paper's statistic has no form for groups.
-        self._as_paper = not isinstance(settings.cov, str) and settings.groups is None
+    def __init__(self, study: Study, settings: Settings) -> None:
+        self.study, self.settings = study, settings
 
     @cached_property
-    def _known(self) -> KnownCovariance:
-        columns = self._aliases.columns
-        scaled = submatrix(np.asarray(self._settings.cov), self._aliases.kept) / columns.scale
+    def aliases(self) -> Aliases:
+        """The columns that can be told apart."""
+        return Aliases.find(self.study.columns, self.study.codes)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Their factors and neighbours."""
+        study, aliases, groups = self.study, self.aliases, self.study.groups
+        return Survey(
+            aliases.columns,
+            study.codes,
+            effective_rows(aliases.columns, groups),
+            len(study.codes) if groups is None else int(groups.max()) + 1,
+            aliases.merge(study.free, False) > 0,
+            study.terms[aliases.kept],
+            self.settings.window,
+        )
+
+    @cached_property
+    def known(self) -> KnownCovariance:
+        """Their adjustment by a covariance that was given."""
+        columns = self.aliases.columns.in_memory()
+        scaled = submatrix(np.asarray(self.settings.cov), self.aliases.kept) / columns.scale
         scaled /= columns.scale[:, None]
         return KnownCovariance(columns, invert(scaled))
 
+
+class Inference:
+    """Tests the columns that can be told apart, and spreads the results over all.
+
+    `y` is 1 in the positive class and -1 in the others. Without a `training`, only
+    `covariance_root` is of use.
+    """
+
+    def __init__(self, ground: Groundwork, y: Array, training: Training | None) -> None:
+        self._ground, self._y, self._training = ground, y, training
+        self._columns, self._settings = ground.study.columns, ground.settings
+        if isinstance(self._settings.cov, str) and self._settings.cov != "spiked":
+            check_search(self._columns.n, self._columns.p, self._settings.window)
+        self._aliases = ground.aliases
+        # The paper's statistic has no form for groups, gaps or a class that is a mixture.
+        study, known = ground.study, not isinstance(self._settings.cov, str)
+        self._as_paper = (
+            known and study.groups is None and study.gaps is None and study.codes.max() == 1
+        )
+
     @cached_property
     def _analysis(self) -> Analysis:
-        aliases, settings = self._aliases, self._settings
-        problem = pilot_problem(aliases.columns, self._y, aliases.merge(settings.free, False) > 0)
-        path: Path
+        ground, aliases, settings = self._ground, self._aliases, self._settings
+        problem = pilot_problem(aliases.columns, self._y, ground.survey.free)
         if self._training and self._training.is_pilot and not aliases.separating.any():
-            merged = [
-                replace(fit, coef=aliases.merge(fit.coef), pull=fit.pull[aliases.kept])
-                for fit in self._training.path.solutions
-            ]
-            path = replace(self._training.path, problem=problem, solutions=merged)
+            path = self._on_kept(self._training.path, problem)
         else:
             path = search(problem, None, settings.groups)
-        cov = settings.cov if isinstance(settings.cov, str) else self._known
-        return Analysis.prepare(
-            path, settings.groups, self._terms[aliases.kept], aliases.closures, cov
-        )
+        cov = settings.cov if isinstance(settings.cov, str) else ground.known
+        gaps = None if ground.study.gaps is None else ground.study.gaps[aliases.kept]
+        return Analysis.prepare(path, ground.survey, settings.groups, aliases.closures, cov, gaps)
+
+    def _on_kept(self, path: Path, problem: Problem) -> Path:
+        """Return a path on all columns as one of the same `problem` without the twins."""
+        aliases, held = self._aliases, path.space.index
+        if len(aliases.kept) == self._columns.p:
+            return path
+        index, first, place = np.unique(aliases.places[held], True, True)
+        sign = aliases.sign[held]
+        merged = [
+            replace(fit, coef=np.bincount(place, fit.coef * sign), pull=(fit.pull * sign)[first])
+            for fit in path.solutions
+        ]
+        return replace(path, space=WorkingSet(problem, index), solutions=merged)
 
     def estimates(self) -> Estimates:
         """Run the tests."""
@@ -114,7 +151,9 @@ class Inference:
         if len(leads) and self._as_paper:
             assert self._training is not None
             fit, method = self._training.paper_fit, "known"
-            slopes = paper_slopes(self._known, self._y, aliases.merge(fit.solution.coef), fit)
+            slopes = paper_slopes(
+                self._ground.known, self._y, aliases.merge(fit.solution.coef), fit
+            )
             alpha, converged = fit.solution.alpha, fit.solution.converged
         elif len(leads):
             analysis = self._analysis
@@ -124,10 +163,16 @@ class Inference:
             converged = all(start.pilot.solution.converged for start in analysis.starts)
             if method != "likelihood":
                 alpha = start.pilot.solution.alpha
-            elif not (np.isinf(slopes.limits).any() or aliases.any_relation):
+            elif not (
+                np.isinf(slopes.limits).any()
+                or aliases.any_relation
+                or self._ground.study.gaps is not None
+            ):
                 intercept = analysis.intercept(slopes.estimate)
-        own = np.arange(self._columns.p)
-        first = np.where(aliases.separating, own, aliases.spread(aliases.kept[leads], 0))
+        own, separating = np.arange(self._columns.p), aliases.separating
+        if separating.any():  # a column that marks one class rules the others out
+            separating = (separating != 0) * np.sign(self._columns.dot(self._y)).astype(int)
+        first = np.where(separating, own, aliases.spread(aliases.kept[leads], 0))
         status = np.select(
             [aliases.separating != 0, first != aliases.first, aliases.dependent, aliases.shared],
             [SEPARATING, NEAR_COPY, DEPENDENT, IDENTICAL],
@@ -136,7 +181,7 @@ class Inference:
         limits = np.column_stack([aliases.spread(end) * units for end in slopes.limits.T])
         limits[units < 0] = limits[units < 0, ::-1]
         limits[aliases.separating != 0] = 0
-        limits = open_ended(limits, aliases.separating)
+        limits = open_ended(limits, separating)
         copies = np.flatnonzero(status == NEAR_COPY)
         return Estimates(
             estimate=np.append(intercept[0], aliases.spread(slopes.estimate) * units),
@@ -169,4 +214,4 @@ class Inference:
 
     @cached_property
     def _known_root(self) -> Array:
-        return cholesky(self._known.precision)
+        return cholesky(self._ground.known.precision)

@@ -34,18 +34,21 @@ class ClassifierPlots:
         -------
         matplotlib.figure.Figure
         """
-        rows = np.arange(1, len(self._names))
-        if len(rows) > check_count("top", top, 1):
-            rows = self._leading()
-        rows = rows[self.params.notna().to_numpy()[rows]][:top]
-        scale = self._series(np.append(1, self._predictor.scale)).to_numpy()[rows]
-        table, unit = self._table(alpha, rows), "unit"
-        found = table["pvalue_adj"].to_numpy() <= 0.1
-        if len(rows) and scale.max() > 10 * scale.min():
-            table, unit = table.mul(scale, axis=0), "SD"
+        scale = self._series(np.append(1, self._predictor.scale))[
+            self._forest(top, alpha, False).index
+        ]
+        per_sd = bool(scale.max() > 10 * scale.min())
         return coefficients.plot_forest(
-            table, found, f"Log-odds per {unit}, with {1 - alpha:.0%} interval", ax
+            self._forest(top, alpha, per_sd), "SD" if per_sd else "unit", alpha, ax
         )
+
+    def _forest(self: Any, top: int, alpha: float, per_sd: bool) -> Any:
+        few = len(self._names) - 1 <= check_count("top", top, 1)
+        rows = self._ranked(np.arange(1, len(self._names))) if few else self._leading()
+        rows = rows[self.params.notna().to_numpy()[rows]][:top]
+        table, scale = self._table(alpha, rows), self._series(np.append(1, self._predictor.scale))
+        table[["coef", "ci_lower", "ci_upper"]] *= scale.to_numpy()[rows, None] if per_sd else 1
+        return table
 
     def plot_manhattan(self: Any, fdr: float = 0.1, ax: Any = None) -> Any:
         """Draw every column's p-value, with those that `select` keeps marked.
@@ -61,7 +64,7 @@ class ClassifierPlots:
         -------
         matplotlib.figure.Figure
         """
-        adjusted = self._adjusted()[1:]
+        adjusted = self._adjusted[1:]
         pvalues = self._series(self._pvalues).iloc[1:].where(np.isfinite(adjusted))
         selected = adjusted <= check_number("fdr", fdr, 0, 1, strict=True)
         return coefficients.plot_manhattan(pvalues, selected, fdr, ax)
@@ -80,10 +83,13 @@ class ClassifierPlots:
         -------
         matplotlib.figure.Figure
         """
+        return coefficients.plot_qq(self._z(), ax)
+
+    def _z(self: Any) -> Any:
         z = -np.sign(self.params) * ndtri(np.maximum(self.pvalues, 1e-300) / 2)
         if z.iloc[1:].isna().all():
             raise ValueError("No column has a test, so there is nothing to draw. See untested.")
-        return coefficients.plot_qq(z.iloc[1:].dropna().to_numpy(), ax)
+        return z.iloc[1:].dropna().to_numpy()
 
     def plot_path(self: Any, ax: Any = None) -> Any:
         """Draw the standardised coefficients and the left-out loss against the penalty.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from .._summary.report import Block, Report, header, interval_names, number, p_v
 from ._fit import Predictor
 from ._inference import DEPENDENT, IDENTICAL, SEPARATING, Estimates
 
+TITLE = "Penalized Margin Classifier Results"
+QUESTION = "Slopes: which columns add to all the others?"
 COVARIANCES = {
     "likelihood": "not needed",
     "known": "known",
@@ -43,60 +46,111 @@ class Facts:
 def classifier_report(
     results: Facts, judged: list[Block], remarks: list[str], data_notes: list[str]
 ) -> Report:
-    """Lay out the header, the performance, the chosen rows of the table, and the notes."""
-    predictor, estimates, response = results.predictor, results.estimates, results.response
-    table, alpha, columns = results.table, results.alpha, results.columns
-    converged = predictor.converged and estimates.converged
+    """Lay out the header, the chosen rows of the table, the `judged` tables and the notes."""
+    predictor, response = results.predictor, results.response
+    facts = _header(
+        [results],
+        ("Positive class", f"{response.classes[1]} ({response.counts[1]:,} rows)"),
+        [
+            ("Support size", np.count_nonzero(predictor.coef)),
+            ("alpha" + " (tuned)" * predictor.tuned, f"{predictor.alpha:.4g}"),
+            ("alpha (inference)", f"{results.estimates.alpha:.4g}"),
+        ],
+    )
+    slopes = _slopes(results, f"{QUESTION} {results.selected:,} at FDR 0.1.")
+    notes = _notes([results]) + _method_notes(results, results.table) + _untested_notes(results)
+    return Report(TITLE, [facts, slopes, *judged], notes + remarks + data_notes)
+
+
+def multiclass_report(
+    response: Response,
+    parts: list[Facts],
+    judged: list[Block],
+    remarks: list[str],
+    data_notes: list[str],
+) -> Report:
+    """Lay out the same, with a table for each class against the rest."""
+    alphas = [part.predictor.alpha for part in parts]
+    facts = _header(
+        parts,
+        ("No. Classes", len(parts)),
+        [
+            ("Support size", np.any([part.predictor.coef != 0 for part in parts], axis=0).sum()),
+            ("Least alpha", f"{min(alphas):.4g}"),
+            ("Greatest alpha", f"{max(alphas):.4g}"),
+        ],
+    )
+    tables: list[Block] = []
+    for label, count, part in zip(response.classes, response.counts, parts):
+        caption = f"{label} ({count:,} rows) against the rest: {part.selected:,} at FDR 0.1."
+        tables.append(_slopes(part, f"{QUESTION} " * (not tables) + caption))
+    own = [note for part in parts for note in _method_notes(part, part.table, len(parts))]
+    notes = _notes(parts) + list(dict.fromkeys(own)) + _untested_notes(parts[0], joint=False)
+    return Report(TITLE, [facts, *tables, *judged], notes + remarks + data_notes)
+
+
+def _header(parts: list[Facts], classes: tuple[str, Any], tuning: list[tuple[str, Any]]) -> Block:
+    first, predictor, estimates = parts[0], parts[0].predictor, parts[0].estimates
     penalty = {1.0: "L1", 0.0: "ridge"}.get(
         predictor.L1_wt, f"elastic net, L1_wt={predictor.L1_wt:g}"
     )
-    facts = header(
+    methods = {COVARIANCES[p.estimates.method].format(p.estimates.factors) for p in parts}
+    groups = f"clustered, {estimates.clusters:,} groups"
+    return header(
         [
-            ("Dep. Variable", response.name),
-            ("Positive class", f"{response.classes[1]} ({response.counts[1]:,} rows)"),
+            ("Dep. Variable", first.response.name),
+            classes,
             ("Loss", predictor.loss),
             ("Penalty", penalty),
-            ("Covariance", COVARIANCES[estimates.method].format(estimates.factors)),
-            (
-                "Errors",
-                f"clustered, {estimates.clusters:,} groups"
-                if estimates.clusters
-                else "independent rows",
-            ),
-            ("Converged", converged),
+            ("Covariance", methods.pop() if len(methods) == 1 else "differs by class"),
+            ("Errors", groups if estimates.clusters else "independent rows"),
+            ("Converged", _converged(parts)),
         ],
         [
-            ("No. Observations", response.counts.sum()),
-            ("No. Columns", columns),
-            ("Support size", np.count_nonzero(predictor.coef)),
-            ("alpha" + " (tuned)" * predictor.tuned, f"{predictor.alpha:.4g}"),
-            ("alpha (inference)", f"{estimates.alpha:.4g}"),
-            ("Est. accuracy", f"{results.accuracy:.3f}"),
-            ("Selected at FDR 0.1", results.selected),
+            ("No. Observations", first.response.counts.sum()),
+            ("No. Columns", first.columns),
+            *tuning,
+            ("Est. accuracy", f"{first.accuracy:.3f}"),
+            ("Selected at FDR 0.1", sum(part.selected for part in parts)),
         ],
     )
+
+
+def _converged(parts: list[Facts]) -> bool:
+    return all(part.predictor.converged and part.estimates.converged for part in parts)
+
+
+def _slopes(results: Facts, caption: str) -> Block:
     rows = [
         (name, number(shrunk), number(coef), number(error), "" if np.isnan(z) else f"{z:.3f}")
         + (p_value(p), number(low), number(high), p_value(adjusted))
-        for name, shrunk, coef, error, z, p, low, high, adjusted in table.itertuples()
+        for name, shrunk, coef, error, z, p, low, high, adjusted in results.table.itertuples()
     ]
-    headings = ["", "penalized", "coef", "std err", "z", "P>|z|", *interval_names(alpha), "adj. P"]
-    notes = [] if converged else ["The fit did not converge, so these numbers are not reliable."]
-    if len(table) <= columns:
+    headings = ["", "penalized", "coef", "std err", "z", "P>|z|", *interval_names(results.alpha)]
+    return Block(rows, [*headings, "adj. P"], caption=caption)
+
+
+def _notes(parts: list[Facts]) -> list[str]:
+    notes = ["The fit did not converge, so these numbers are not reliable."] * (
+        not _converged(parts)
+    )
+    if any(len(part.table) <= part.columns for part in parts):
         notes.append(
-            f"Of {columns:,} columns, the table shows those selected and then those that the "
-            "classifier leans on most; summary_frame() has them all. Only adj. P allows for the "
-            "number of columns."
+            f"Of {parts[0].columns:,} columns, the slopes shown are those selected and then those "
+            "that the classifier leans on most; summary_frame() has them all. Only adj. P allows "
+            "for the number of columns."
         )
-    notes += _method_notes(results, table) + _untested_notes(results) + remarks + data_notes
-    caption = f"Slopes: which columns add to all the others? {results.selected:,} at FDR 0.1."
-    slopes = Block(rows, headings, caption=caption)
-    return Report("Penalized Margin Classifier Results", [facts, slopes, *judged], notes)
+    dofs = np.concatenate([part.estimates.dof[np.isfinite(part.estimates.dof)] for part in parts])
+    if len(dofs):
+        span = " to ".join(dict.fromkeys(f"{dof:.0f}" for dof in (dofs.min(), dofs.max())))
+        notes.append(f"z is referred to Student's t with {span} degrees of freedom.")
+    return notes
 
 
-def _method_notes(results: Facts, table: pd.DataFrame) -> list[str]:
+def _method_notes(results: Facts, table: pd.DataFrame, classes: int = 2) -> list[str]:
     estimates = results.estimates
-    meaning = "log-odds slope of the positive class, given all other columns"
+    whose = "the positive class" if classes == 2 else "a class against the rest"
+    meaning = f"log-odds slope of {whose}, given all other columns"
     if estimates.method == "likelihood":
         notes = [f"Rows are plentiful, so coef is the bias-corrected maximum-likelihood {meaning}."]
     else:
@@ -104,10 +158,6 @@ def _method_notes(results: Facts, table: pd.DataFrame) -> list[str]:
     if np.isnan(estimates.error[0]):
         notes[0] += " The intercept has no valid standard error."
     notes[0] += " predict() uses the penalized coefficients."
-    dofs = estimates.dof[np.isfinite(estimates.dof)]
-    if len(dofs):
-        span = " to ".join(dict.fromkeys(f"{dof:.0f}" for dof in (dofs.min(), dofs.max())))
-        notes.append(f"z is referred to Student's t with {span} degrees of freedom.")
     if (abs(table.ci_lower + table.ci_upper - 2 * table.coef) > 0.1 * table.std_err).any():
         notes.append(
             "Intervals also allow for heavy tails and for doubt about the slopes' common scale, "
@@ -131,14 +181,14 @@ def _method_notes(results: Facts, table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _untested_notes(results: Facts) -> list[str]:
+def _untested_notes(results: Facts, joint: bool = True) -> list[str]:
     status, first, notes = results.estimates.status, results.estimates.first, []
     names = results.names
     leaders = np.unique(first[status == IDENTICAL])
     if len(leaders):
         sets = [
             " = ".join(map(str, names[first == at][:4]))
-            + f" (joint p {p_value(float(results.pvalues[at]))})"
+            + f" (joint p {p_value(float(results.pvalues[at]))})" * joint
             for at in leaders[np.argsort(results.pvalues[leaders], kind="stable")][:4]
         ]
         more = f" and {len(leaders) - 4:,} more sets" * (len(leaders) > 4)

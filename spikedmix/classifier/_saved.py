@@ -4,7 +4,7 @@ from .._discovery.sets import Draws
 from .._inference.paper import Observed
 from .._solvers.path import Trace
 from .._storage.schema import Schema
-from ._fit import Predictor, Settings
+from ._fit import Combination, Predictor, Settings
 from ._inference import Estimates
 
 PREDICTOR = Schema(
@@ -17,6 +17,9 @@ ESTIMATES = Schema(
     "estimate error dof relative_error limits status first near_copies method factors clusters "
     "alpha converged",
 )
-DRAWS = Schema(Draws, "index proposed slopes links owner shares inclusion chains disagreement")
+DRAWS = Schema(
+    Draws, "index proposed slopes links owner shares inclusion chains disagreement companions"
+)
+COMBINATION = Schema(Combination, "slope intercepts priors")
 OBSERVED = Schema(Observed, "order scale")
-SETTINGS = Schema(Settings, "free groups cov")
+SETTINGS = Schema(Settings, "free groups cov window")

@@ -97,34 +97,33 @@ class SignalMethods:
         -------
         matplotlib.figure.Figure
         """
-        table = self.signals(fdr)
-        labels = [
-            f"{lead}" + f" +{size - 1}" * (size > 1)
-            for lead, size in zip(table["lead"], table["size"])
-        ]
-        sets = list(zip(map(list, table["columns"]), table["probability"], labels))
-        return discoveries.plot_signals(self.inclusion.dropna(), sets, ax)
+        return discoveries.plot_signals(self.inclusion.dropna(), named_sets(self.signals(fdr)), ax)
+
+
+def named_sets(table: pd.DataFrame) -> list[tuple[list[Any], float, str]]:
+    """Return each signal's columns, its probability and a short label."""
+    classes = [f" ({label})" for label in table["class"]] if "class" in table else [""] * len(table)
+    return [
+        (
+            list(columns),
+            probability,
+            f"{columns[0]}" + f" +{len(columns) - 1}" * (len(columns) > 1) + own,
+        )
+        for columns, probability, own in zip(table["columns"], table["probability"], classes)
+    ]
 
 
 def signal_block(table: pd.DataFrame) -> Block:
-    """Return the report's table of the surest signals."""
+    """Return the report's table of the surest signals; of many classes, of each."""
     caption = "Signals: which few columns carry the information? "
     caption += f"{count_of(len(table), 'set').capitalize()} at FDR 0.1."
+    many = "class" in table
+    shown = table.groupby("class", observed=True).head(SHOWN // 3) if many else table[:SHOWN]
     rows = [
-        (
-            lead,
-            "+" if direction > 0 else "-",
-            f"{probability:.2f}" if probability < 0.995 else ">0.99",
-            size,
-            listing(columns[1:], 3),
-        )
-        for lead, columns, size, probability, direction in table[:SHOWN].itertuples(index=False)
+        (*own, lead, "+" if direction > 0 else "-", f"{chance:.2f}" if chance < 0.995 else ">0.99")
+        + (size, listing(columns[1:], 3))
+        for lead, columns, size, chance, direction, *own in shown.itertuples(index=False)
     ]
-    headings = [
-        f"first {SHOWN} leads" if len(table) > SHOWN else "lead",
-        "direction",
-        "probability",
-        "size",
-        "could stand in",
-    ]
-    return Block(rows, headings, (0, 4), caption)
+    first = "surest leads" if len(shown) < len(table) else "lead"
+    headings = ["class"] * many + [first, "direction", "probability", "size", "could stand in"]
+    return Block(rows, headings, (0, int(many), 4 + many), caption)

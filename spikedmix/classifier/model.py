@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from .._base.model import ClassModel, lists_keywords
-from .._core.checks import check_choice, check_number, check_size, checked_cholesky, listing
+from .._core.checks import (
+    check_choice,
+    check_count,
+    check_number,
+    check_size,
+    checked_cholesky,
+    listing,
+)
 from .._core.columns import standardized
 from .._core.groups import join_duplicates
 from .._core.linalg import submatrix
@@ -21,7 +28,8 @@ from .._data.matrices import side_by_side
 from .._data.prepare import Prepared
 from .._data.response import Response
 from ..losses import NAMED_LOSSES, Loss, as_loss
-from ._fit import Options, Settings, fit_predictor
+from ._fit import Options, Settings, fit_classes
+from .multiclass import MulticlassMarginResults
 from .results import PenalizedMarginResults, warn_unless
 
 LEAST_GROUPS = 8  # the fewest at which the level of the tests has been measured
@@ -38,15 +46,17 @@ class PenalizedMarginClassifier(ClassModel):
     endog : array_like
         Class labels: text, booleans, numbers or categories. Of two classes, the second in sorted
         or category order is the positive one.
-    exog : array_like, DataFrame or sparse matrix
+    exog : array_like, DataFrame, sparse matrix or Dask array
         One row an observation. There is always an intercept, so no column of ones is needed.
     loss : str or Loss
         ``"logistic"``, ``"hinge"``, ``"squared_hinge"``, ``"dwd"``, ``"lum"``, ``"exponential"``,
         or an object from `spikedmix.losses`.
     positive : label, optional
-        The positive class. With more than two classes, it is set against the rest.
-    missing : {"drop", "raise", "none"}
-        What to do with incomplete rows.
+        The positive class. With more than two classes, it is set against the rest; without it,
+        each of them is.
+    missing : {"auto", "impute", "drop", "raise", "none"}
+        What to do with gaps in numeric columns. ``"auto"`` drops their rows if that loses at most
+        a tenth, and otherwise fills them. With the last two they are an error.
 
     References
     ----------
@@ -61,7 +71,7 @@ class PenalizedMarginClassifier(ClassModel):
     ['bad', 'good']
     """
 
-    _kind = "classifier"
+    _kinds = ("classifier", "multiclass")
 
     @lists_keywords
     def __init__(
@@ -70,7 +80,7 @@ class PenalizedMarginClassifier(ClassModel):
         exog: Any,
         loss: str | Loss = "logistic",
         positive: Any = None,
-        missing: str = "drop",
+        missing: str = "auto",
     ) -> None:
         # Saved results keep only a named loss.
         self.loss = None if loss is None and isinstance(endog, Prepared) else as_loss(loss)
@@ -79,12 +89,16 @@ class PenalizedMarginClassifier(ClassModel):
             raise ValueError(
                 "The tests need the intercept, so the formula cannot drop it. Remove `- 1` or `0`."
             )
-        response, is_positive = _two_classes(self._layout.response, positive)
-        self._layout = replace(self._layout, response=response)
-        if self._rows is not None:
-            self.endog = is_positive[self._rows.codes]
-            self._rows = replace(self._rows, codes=self.endog)
-        self.positive, self.k_constant = response.classes[1], 1
+        response = self._layout.response
+        if positive is None and len(response.classes) > 2:
+            response.check_sizes(response.counts.min())
+        else:
+            response, is_positive = _two_classes(response, positive)
+            self._layout, positive = replace(self._layout, response=response), response.classes[1]
+            if self._rows is not None:
+                self.endog = is_positive[self._rows.codes]
+                self._rows = replace(self._rows, codes=self.endog)
+        self.positive, self.k_constant = positive, 1
         self.data.param_names = self.exog_names
 
     @property
@@ -94,7 +108,7 @@ class PenalizedMarginClassifier(ClassModel):
 
     @cached_property
     def exog(self) -> Matrix:
-        """The design matrix of the complete rows, with the intercept first."""
+        """The design matrix of the rows that are used, with the intercept first."""
         rows = self._rows
         return rows and side_by_side(np.ones((len(rows.codes), 1)), rows.matrix)
 
@@ -108,7 +122,8 @@ class PenalizedMarginClassifier(ClassModel):
         standardize: bool = True,
         groups: Any = None,
         priors: Any = None,
-    ) -> PenalizedMarginResults:
+        window: int | None = None,
+    ) -> PenalizedMarginResults | MulticlassMarginResults:
         """Fit the classifier. The inference is run when a result first needs it.
 
         Parameters
@@ -133,10 +148,14 @@ class PenalizedMarginClassifier(ClassModel):
         priors : sequence, dict, Series or "balanced", optional
             The classes' shares among the rows to be predicted. By default, those in the data. They
             move the probabilities and the decisions, but no slope.
+        window : int, optional
+            The columns are in a meaningful order, as along a genome or a spectrum: look for each
+            one's neighbours only within so many places. The p-values then take linear time.
 
         Returns
         -------
-        PenalizedMarginResults
+        PenalizedMarginResults or MulticlassMarginResults
+            The second for three or more classes.
         """
         rows, design = self._need_rows("Fitting"), self._layout.design
         if self.loss is None:
@@ -158,11 +177,22 @@ class PenalizedMarginClassifier(ClassModel):
             standardize=standardize,
             priors=self._priors(priors),
         )
-        settings = Settings(free[design.varying], groups, cov)
-        columns, positive = standardized(matrix), rows.codes == 1
-        predictor, training = fit_predictor(columns, positive, options, settings, duplicates)
-        warn_unless(predictor.converged, "penalised fit")
-        return PenalizedMarginResults(self, predictor, training)
+        window = None if window is None else check_count("window", window, 1)
+        settings = Settings(free[design.varying], groups, cov, window)
+        predictors, trainings, combination = fit_classes(
+            standardized(matrix), rows.codes, options, settings, duplicates
+        )
+        warn_unless(all(predictor.converged for predictor in predictors), "penalised fit")
+        if len(predictors) == 1:
+            return PenalizedMarginResults(self, predictors[0], trainings[0])
+        parts = map(PenalizedMarginResults, self._against_rest(), predictors, trainings)
+        return MulticlassMarginResults(self, list(parts), combination)
+
+    def _against_rest(self) -> list[PenalizedMarginClassifier]:
+        """Return a model of each class against the rest, on the same rows."""
+        data: Any = Prepared(self._layout, self._rows)
+        loss: Any = self.loss
+        return [type(self)(data, None, loss, label) for label in self._layout.response.classes]
 
     def _options(self) -> dict[str, Any]:
         return {
@@ -201,11 +231,6 @@ class PenalizedMarginClassifier(ClassModel):
 def _two_classes(response: Response, positive: Any) -> tuple[Response, Array]:
     """Put the positive class second; return the new response and each old class's new number."""
     classes, counts = response.classes, response.counts
-    if positive is None and len(classes) > 2:
-        raise ValueError(
-            f"The response {response.name!r} has {len(classes)} classes ({response.describe()}). "
-            f"Set one against the rest with positive={classes[0]!r}, or use SpikedGaussianMixture."
-        )
     at = 1 if positive is None else level_places(level_keys(classes), [positive])[0]
     at = classes.index(positive) if positive in classes else at
     if at < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,13 +20,23 @@ from .._base.results import ClassResults
 from .._core.checks import check_count, check_number, check_size, listing
 from .._core.columns import Columns
 from .._core.typing import Array, Matrix
+from .._discovery.study import Study
 from .._inference.intervals import Slopes, intervals
 from .._inference.paper import ORDER_PARAMETERS, Observed, observe
 from .._summary.report import Report
 from .._validation.folds import Assessment
 from . import _contrasts, _saved
-from ._fit import Predictor, Settings, Training
-from ._inference import DEPENDENT, IDENTICAL, NEAR_COPY, SEPARATING, TESTED, Estimates, Inference
+from ._fit import Combination, Predictor, Settings, Training, assess
+from ._inference import (
+    DEPENDENT,
+    IDENTICAL,
+    NEAR_COPY,
+    SEPARATING,
+    TESTED,
+    Estimates,
+    Groundwork,
+    Inference,
+)
 from ._plots import ClassifierPlots
 from ._report import Facts, classifier_report
 from ._signals import SignalMethods, signal_block
@@ -61,6 +72,7 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
         self._predictor, self._training = predictor, training
         self._settings: Settings | None = training.settings if training else None
         self._varies = np.append(True, self._design.varying)
+        self._within: tuple[Any, int] | None = None  # the results of many classes, and this one's
 
     @property
     def alpha(self) -> float:
@@ -217,24 +229,27 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
         -------
         statsmodels.iolib.summary.Summary
         """
+        facts = self._facts(alpha, max_rows, self.accuracy)
+        judged, *notes = self._shared_parts(self._predictor.duplicates)
+        found = [signal_block(self.signals())] if self._draws else []
+        return classifier_report(facts, [*found, *self._marker_block(), *judged], *notes)
+
+    def _facts(self, alpha: float, max_rows: int | None, accuracy: float) -> Facts:
         rows = np.arange(len(self._names))
         if max_rows is not None and len(rows) - 1 > (most := check_count("max_rows", max_rows, 1)):
             rows = np.append(0, self._leading()[:most])
-        facts = Facts(
+        return Facts(
             response=self._layout.response,
             columns=len(self._names) - 1,
             predictor=self._predictor,
             estimates=self._estimates,
             names=self._names[self._varies],
             pvalues=self._pvalues,
-            accuracy=self.accuracy,
-            selected=int(np.sum(self._adjusted() <= 0.1)),
+            accuracy=accuracy,
+            selected=int(np.sum(self._adjusted <= 0.1)),
             table=self._table(alpha, rows),
             alpha=alpha,
         )
-        judged, *notes = self._shared_parts(self._predictor.duplicates)
-        found = [signal_block(self.signals())] if self._draws else []
-        return classifier_report(facts, [*found, *self._marker_block(), *judged], *notes)
 
     @lists_keywords
     def select(self, fdr: float = 0.1, method: str = "fdr_bh") -> pd.DataFrame:
@@ -254,9 +269,11 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
             near copies, count as one test and are listed together with its p-value.
         """
         check_number("fdr", fdr, 0, 1, strict=True)
-        adjusted = self._adjusted(method, fdr)
-        rows = self._ranking()
-        rows = rows[adjusted[rows] <= fdr]
+        return self._selected(adjusted_pvalues(self._family, method, fdr), fdr)
+
+    def _selected(self, family: Array, fdr: float) -> pd.DataFrame:
+        adjusted = self._shared_out(family)
+        rows = self._ranked(np.flatnonzero(adjusted <= fdr))
         pvalues = self._series(self._pvalues).to_numpy()[rows]
         return self._table(0.05, rows).assign(pvalue=pvalues, pvalue_adj=adjusted[rows])
 
@@ -401,9 +418,15 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
     def _inference(self) -> Inference:
         self.model._need_rows("A test that involves several coefficients")
         assert self._settings is not None
-        study = self._study
-        y = 2.0 * study.codes - 1
-        return Inference(study.columns, y, study.terms, self._settings, self._training)
+        ground = (
+            self._within[0]._groundwork if self._within else Groundwork(self._study, self._settings)
+        )
+        return Inference(ground, 2.0 * self._study.codes - 1, self._training)
+
+    def _make_study(self) -> Study:
+        if self._within:
+            return replace(self._within[0]._study, codes=self.model._need_rows("This").codes)
+        return super()._make_study()
 
     def _fitted_rows(self) -> tuple[Columns | None, Array | None, Array]:
         assert self._settings is not None
@@ -436,29 +459,38 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
     def _tested(self, values: Array) -> pd.Series:
         return self._series(np.where(self._estimates.status == TESTED, values, np.nan))
 
-    def _ranking(self) -> Array:
-        """Return the positions of the columns by significance, with the untested ones last."""
-        pvalues = self._series(self._pvalues).to_numpy()
+    def _ranked(self, rows: Array) -> Array:
+        """Sort positions of columns by significance, with a lead before its near copies."""
         copies = self._series(self._estimates.status == NEAR_COPY, False).to_numpy()
-        return 1 + np.lexsort([copies[1:], pvalues[1:]])
+        return rows[np.lexsort([copies[rows], self._series(self._pvalues).to_numpy()[rows]])]
 
     def _leading(self) -> Array:
         """Return the positions of the discoveries, then of the others that the classifier uses.
 
         Ranking the rest by their p-values would list whichever useless columns were luckiest.
         """
-        ranking, predictor = self._ranking(), self._predictor
-        found = ranking[self._adjusted()[ranking] <= 0.1]
+        found, predictor = self._ranked(np.flatnonzero(self._adjusted <= 0.1)), self._predictor
         weights = np.append(0, self._design.spread(np.abs(predictor.coef) * predictor.scale, 0))
         weights[found] = 0
         return np.append(found, np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)])
 
-    def _adjusted(self, method: str = "fdr_bh", level: float = 0.1) -> Array:
-        """Return adjusted p-values, counting each set of identical columns once."""
+    @property
+    def _family(self) -> Array:
+        """The p-values that count as tests: each set of identical columns has one."""
         first = self._estimates.first
-        own = (first == np.arange(len(first))) & (first > 0)
-        adjusted = adjusted_pvalues(np.where(own, self._pvalues, np.nan), method, level)
-        return self._series(adjusted[first]).to_numpy()
+        return np.where((first == np.arange(len(first))) & (first > 0), self._pvalues, np.nan)
+
+    def _shared_out(self, family: Array) -> Array:
+        """Give every column the value of the test that stands for it."""
+        return self._series(family[self._estimates.first]).to_numpy()
+
+    @cached_property
+    def _adjusted(self) -> Array:
+        """Each column's adjusted p-value; of many classes, among the tests of all."""
+        within = self._within
+        return self._shared_out(
+            within[0]._usual_adjusted[within[1]] if within else adjusted_pvalues(self._family)
+        )
 
     def _intervals(self, alpha: float, rows: Array) -> Array:
         check_number("alpha", alpha, 0, 1, strict=True)
@@ -474,7 +506,7 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
         )
         names = ["penalized", "coef", "std_err", "z", "pvalue", "ci_lower", "ci_upper"]
         return pd.DataFrame(values, self._names[rows], names).assign(
-            pvalue_adj=self._adjusted()[rows]
+            pvalue_adj=self._adjusted[rows]
         )
 
     def _restrict(self, spec: Any, joint: bool) -> tuple[Slopes, Array, Array]:
@@ -505,18 +537,19 @@ class PenalizedMarginResults(SignalMethods, ClassifierPlots, ClassResults):
 
     def _assess(self) -> Assessment:
         assert self._training is not None
-        return self._training.assess(self._predictor)
+        alone = Combination(1.0, np.zeros(1), self._predictor.priors)
+        return assess([self._training], [self._predictor], alone, self._study.codes)
 
     def _scores(self, matrix: Matrix, which: str) -> Array:
         predictor = self._predictor
-        score = matrix @ predictor.coef[predictor.coef != 0] + predictor.intercept
+        score = predictor.score(matrix, predictor.coef != 0)
         return (score if which == "linear" else predictor.link[0] + predictor.link[1] * score)[None]
 
     def _record(self, keep_data: bool) -> dict[str, Any]:
         return {
             "predictor": _saved.PREDICTOR.dump(self._predictor),
             "estimates": _saved.ESTIMATES.dump(self._estimates),
-            "observed": _saved.OBSERVED.dump(self._observed),
+            "observed": None if self._within else _saved.OBSERVED.dump(self._observed),
             "draws": _saved.DRAWS.dump(self._draws),
             "term_tests": self._term_tests,
             "settings": _saved.SETTINGS.dump(self._settings) if keep_data else None,

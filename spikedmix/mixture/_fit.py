@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from .._core.columns import Columns, standardized
 from .._core.linalg import with_first_class
+from .._core.normal_scores import NormalScores
 from .._core.typing import Array, Matrix
-from .._discriminant.blend import Blend, Competition, accuracy, keep_decisions, winners
+from .._discriminant.blend import Competition, accuracy, keep_decisions, winners
 from .._discriminant.classes import ClassData
+from .._discriminant.coordinates import Coordinates
 from .._discriminant.families import SRQDA, Counts, Family, Ridge, Spiked, feasible, fit_classes
 from .._discriminant.fisher import FisherProblem
 from .._discriminant.plan import Plan, make_plan, out_of_fold
 from .._discriminant.rules import Rule
+from .._discriminant.screened import Screened
 from .._spectral.decomposition import Spectrum
 from .._spectral.rank import tracy_widom_counts
 from .._spectral.rows import Independent
 from .._validation.folds import Assessment, cross_validate
 from ._describe import Description, count_spikes, equal_noise_test, summarise
+from ._predict import RuleSet
 
 RQDA_GAMMAS = tuple(10 ** (np.arange(-10, 11) / 10))
 # Every fold, with four fifths of the rows, must be able to see a lower spike too.
 LOWER_SPIKE_RATIO = 0.76
+KNOTS = 16  # quantiles of each column, through which its normal scores are drawn
 
 
 @dataclass(frozen=True)
@@ -39,30 +46,26 @@ class MixtureOptions:
     seed: int
 
 
-@dataclass(frozen=True)
-class RuleSet:
-    """The rules that predict, the blend of their scores, and SR-QDA's accuracy out of fold."""
-
-    method: str
-    names: list[str]
-    rules: list[Rule]
-    blend: Blend
-    accuracy_srqda: float
-    groups: int
-    duplicates: int
-
-    def log_odds(self, rows: Matrix) -> Array:
-        """Return the calibrated log-odds of each class against the first."""
-        return self.blend.log_odds(np.array([rule.scores(rows) for rule in self.rules]))
-
-
 class MixtureFit:
     """One fit. Cross-validation runs only when the `predictor` is asked for."""
 
     def __init__(
-        self, data: ClassData, options: MixtureOptions, groups: Array | None, duplicates: int = 0
+        self,
+        rows: Matrix,
+        codes: Array,
+        options: MixtureOptions,
+        groups: Array | None,
+        duplicates: int = 0,
     ) -> None:
-        self.data, self.options, self.groups, self.duplicates = data, options, groups, duplicates
+        # Normal scores need the exact values, since rounding would break ties by class.
+        exact = options.method == "auto" or not isinstance(rows, np.ndarray)
+        self.columns = columns = standardized(rows) if exact else None
+        if columns is None or isinstance(rows, np.ndarray):
+            self.raw = Coordinates.plain(rows, codes)
+        else:
+            self.raw = Coordinates.of(columns, codes, columns.scale, columns.mean)
+        data = self.data = self.raw.data
+        self.options, self.groups, self.duplicates = options, groups, duplicates
         self.method, self.priors = method, priors = options.method, options.priors
         self.independent = [
             Independent.make(part, None if groups is None else groups[data.codes == code])
@@ -94,6 +97,7 @@ class MixtureFit:
             gamma = self.srqda.gamma_for(problem)
         ratio, optimised = problem.ratio(problem.weights(gamma)), np.isnan(self.srqda.gamma).any()
         test = equal_noise_test(data, summaries, self.groups)
+        summaries = [replace(each, fit=self.raw.fit_in_columns(each.fit)) for each in summaries]
         return Description(summaries, gamma, bool(optimised), ratio, self.priors, test)
 
     @cached_property
@@ -105,26 +109,48 @@ class MixtureFit:
 
     @cached_property
     def _plan(self) -> Plan:
-        return make_plan(self.data.codes, self.groups, np.random.default_rng(self.options.seed))
+        return make_plan(
+            self.data.codes, self.groups, np.random.default_rng(self.options.seed), self.data.dim
+        )
 
     @cached_property
     def predictor(self) -> RuleSet:
         """The rules that predict, chosen and calibrated out of fold."""
-        truth, repeats = self._plan.tile(self.data.codes), len(self._plan.folds)
         if self.method == "auto":
-            names, rules, blend, srqda = self._compete()
-        else:
-            families = [self.family] + [self.srqda] * (self.family is not self.srqda)
-            scores = out_of_fold(self.data, self._plan, families)
-            srqda, choices = scores[-1], winners(scores[: len(self.family.names)])
-            hits = (choices == truth) * self.priors[truth] / np.bincount(truth)[truth]
-            best = int(hits.sum(axis=1).round(12).argmax())
-            names = [self.family.names[best]]
-            rules = [self.fixed_rule or self._rule(self.family, best)]
-            blend = keep_decisions(scores[[best]], truth, self.priors, repeats)
+            return self._compete()
+        truth, families = (
+            self._truth,
+            [self.family] + [self.srqda] * (self.family is not self.srqda),
+        )
+        scores = out_of_fold(self.data, self._plan, lambda _: families)[1]
+        choices = winners(scores[: len(self.family.names)])
+        hits = (choices == truth) * self.priors[truth] / np.bincount(truth)[truth]
+        best = int(hits.sum(axis=1).round(12).argmax())
+        rule = self.fixed_rule or self._rule(self.family, best)
+        blend = keep_decisions(scores[[best]], truth, self.priors, len(self._plan.folds))
+        return RuleSet(
+            self.method,
+            [self.family.names[best]],
+            [rule],
+            [False],
+            None,
+            np.empty(0, int),
+            blend,
+            *self._facts(scores[-1]),
+        )
+
+    @property
+    def _truth(self) -> Array:
+        return self._plan.tile(self.data.codes)
+
+    def _facts(self, srqda: Array) -> tuple[float, int, int]:
+        """Return the accuracy of SR-QDA's scores, and the numbers of groups and repeated rows."""
         groups = 0 if self.groups is None else int(self.groups.max()) + 1
-        share = accuracy(winners(srqda), truth, self.priors)
-        return RuleSet(self.method, names, rules, blend, share, groups, self.duplicates)
+        return accuracy(winners(srqda), self._truth, self.priors), groups, self.duplicates
+
+    def rows(self) -> Matrix:
+        """Return the rows that were fitted."""
+        return self.data.rows() if self.columns is None else self.columns.matrix()
 
     def assess(self) -> Assessment:
         """Cross-validate the whole fit, from the counting of spikes to the calibration."""
@@ -132,38 +158,53 @@ class MixtureFit:
         def procedure(
             rows: Matrix, codes: Array, groups: Array | None, new: Matrix, _: Array
         ) -> Array:
-            predictor = MixtureFit(ClassData.from_rows(rows, codes), self.options, groups).predictor
+            predictor = MixtureFit(rows, codes, self.options, groups).predictor
             return softmax(with_first_class(predictor.log_odds(new)), axis=0).T
 
-        rows, codes, seed = self.data.rows(), self.data.codes, self.options.seed
+        rows, codes, seed = self.rows(), self.data.codes, self.options.seed
         fitted = winners(self.predictor.log_odds(rows))
         return cross_validate(procedure, rows, codes, self.groups, self.priors, fitted, seed)
 
-    def _compete(self) -> tuple[list[str], list[Rule], Blend, Array]:
-        """Cross-validate SR-QDA against the plug-in rules, on raw and on scaled columns."""
-        data, plan = self.data, self._plan
-        scaled, scale = data.scaled()
-        raw_families, scaled_families = [self.srqda, *_plug_ins(data)], _plug_ins(scaled)
-        scores = np.concatenate(
-            [out_of_fold(data, plan, raw_families), out_of_fold(scaled, plan, scaled_families)]
-        )
-        families = [*raw_families, *scaled_families]
+    def _compete(self) -> RuleSet:
+        """Blend the best class-wise rule, the best pooled rule and the best rule on few columns."""
+        assert self.columns is not None
+        columns, codes, plan = self.columns, self.data.codes, self._plan
+        transformed = columns.transformed(_normal_scores)
+        normal = Coordinates.of(transformed, codes, np.ones(columns.p), 0.0)
+        screened = Screened(transformed, codes, plan)
+        # The priors are to shift the blend and nothing else, so no candidate knows them.
+        shares = self.data.counts / len(codes)
+        even = np.allclose(shares, self.priors)
+        srqda = self.srqda if even else replace(self.srqda, priors=shares)
+        raw, raw_scores = out_of_fold(self.data, plan, lambda data: [srqda, *_plug_ins(data)])
+        own = raw_scores if even else out_of_fold(self.data, plan, lambda _: [self.srqda])[1]
+        others, other_scores = out_of_fold(normal.data, plan, _plug_ins)
+        families: list[Any] = [*raw, *others, screened]
         entries = [(at, i) for at, family in enumerate(families) for i in range(len(family.names))]
-        teams = np.maximum([at for at, _ in entries], 1)  # SR-QDA plays for the raw class-wise team
-        truth = plan.tile(data.codes)
-        best, blend = Competition(scores, truth, teams, self.priors, len(plan.folds)).choose()
-        names, rules = [], []
-        for at, index in (entries[candidate] for candidate in best):
-            family = families[at]
-            if at < len(raw_families):
-                names.append(family.names[index])
-                rules.append(self._rule(family, index))
-            else:
-                names.append("scaled " + family.names[index])
-                rules.append(
-                    Rule.assemble(family.build(scaled), index, scaled.means, data.center, scale)
-                )
-        return names, rules, blend, scores[0]
+        kinds = np.array([0, 0, 1, 0, 1, 2])[[at for at, _ in entries]]
+        scores = np.concatenate([raw_scores, other_scores, screened.out_of_fold()])
+        best, blend = Competition(scores, self._truth, kinds, self.priors, len(plan.folds)).choose()
+        chosen = [(families[at], i, at >= len(raw)) for at, i in (entries[each] for each in best)]
+        needed = [
+            screened.columns_of(i) if family is screened else np.arange(columns.p)
+            for family, i, ranks in chosen
+            if ranks
+        ]
+        ranked = max(needed, key=len, default=np.empty(0, dtype=int))
+        rules = [
+            screened.rule(i, ranked)
+            if family is screened
+            else normal.rule(family.build(normal.data), i)
+            if ranks
+            else self._rule(family, i)
+            for family, i, ranks in chosen
+        ]
+        names = [family.names[i] + ", on normal scores" * ranks for family, i, ranks in chosen]
+        maps = _learn_scores(columns, ranked) if needed else None
+        on_scores = [ranks for *_, ranks in chosen]
+        return RuleSet(
+            self.method, names, rules, on_scores, maps, ranked, blend, *self._facts(own[0])
+        )
 
     def _rule(self, family: Family, index: int) -> Rule:
         data, problem = self.data, self.problem
@@ -171,7 +212,23 @@ class MixtureFit:
             parts = problem.precisions(problem.weights(self.gamma), self.priors)
         else:
             parts = family.build(data)
-        return Rule.assemble(parts, index, data.means - data.center, data.center, np.ones(data.dim))
+        return self.raw.rule(parts, index)
+
+
+def _normal_scores(rows: Array) -> Array:
+    return NormalScores.learn(rows, KNOTS).apply(rows)
+
+
+def _knots_and_scores(rows: Array) -> Array:
+    learnt = NormalScores.learn(rows, KNOTS)
+    return np.stack([learnt.knots, learnt.scores], axis=1)
+
+
+def _learn_scores(columns: Columns, index: Array) -> NormalScores:
+    """Return the map that `_normal_scores` applied to some columns, in their own units."""
+    chosen = columns if len(index) == columns.p else columns.subset(index)
+    knots, scores = chosen.each(_knots_and_scores).swapaxes(0, 1)
+    return NormalScores(knots * chosen.scale[:, None] + chosen.mean[:, None], scores.copy())
 
 
 def _plug_ins(data: ClassData) -> list[Family]:

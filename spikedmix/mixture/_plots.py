@@ -111,7 +111,7 @@ class MixturePlots:
         logs, study = np.log(self.performance().predictions.to_numpy().T + 1e-300), self._study
         if len(logs) == 2:
             root = study.columns.root(np.ones(study.columns.p))
-            first = Decomposition(root, len(root) - 1).scores(np.arange(1))
+            first = Decomposition(root - root.mean(axis=0), len(root) - 1).scores(np.arange(1))
             points = np.column_stack([logs[1] - logs[0], first])
             names = [f"Out-of-fold log-odds of {self.classes[1]}", "First principal component"]
         else:

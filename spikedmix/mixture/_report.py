@@ -10,7 +10,7 @@ from .._core.checks import listing
 from .._data.response import Response
 from .._summary.report import Block, Report, header, interval_names, number, p_value
 from ._describe import Description
-from ._fit import RuleSet
+from ._predict import RuleSet
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ def mixture_report(
             ("Method", predictor.method),
             (
                 "Predicts with",
-                f"blend of {len(predictor.names)} rules" if blended else predictor.names[0],
+                f"blend of {len(predictor.names)} rules"
+                if blended
+                else predictor.names[0].split(", on")[0],
             ),
             ("Equal sigma2, p", p_value(results.equal_noise)),
         ],
@@ -91,7 +93,7 @@ def _notes(results: MixtureFacts) -> list[str]:
         "A class has variance sigma2 (1 + spike) along each spike, and sigma2 elsewhere. A blank "
         "gamma means that there is no such spike.",
     ]
-    if len(predictor.names) > 1:
+    if len(predictor.names) > 1 or any(predictor.on_scores):
         notes.append(f"The rules that predict, weightiest first: {'; '.join(predictor.names)}.")
     if hidden := results.hidden:
         notes.append(f"{hidden:,} weaker spikes are not shown; summary_frame() has them all.")

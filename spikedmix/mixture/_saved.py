@@ -1,5 +1,6 @@
 """The saved keys of the mixture's results. A change here needs a new format version."""
 
+from .._core.normal_scores import NormalScores
 from .._discriminant.blend import Blend
 from .._discriminant.moments import ClassFit
 from .._discriminant.rules import Rule
@@ -7,7 +8,7 @@ from .._spectral.decomposition import Spectrum
 from .._spectral.spikes import Spikes
 from .._storage.schema import Schema
 from ._describe import ClassSummary, Description
-from ._fit import RuleSet
+from ._predict import RuleSet
 
 DESCRIPTION = Schema(
     Description,
@@ -25,7 +26,8 @@ DESCRIPTION = Schema(
 )
 PREDICTOR = Schema(
     RuleSet,
-    "method names accuracy_srqda groups duplicates",
+    "method names accuracy_srqda groups duplicates on_scores ranked",
+    normal=Schema(NormalScores, "knots scores"),
     rules=Schema(Rule, "center inverse_scale constant linear basis weights isotropic"),
     blend=Schema(Blend, "centre width slopes intercepts bonus"),
 )

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._base.model import ClassModel, lists_keywords
 from .._core.checks import check_choice, check_number, check_size
 from .._core.groups import join_duplicates
 from .._data.groups import encode_groups
-from .._discriminant.classes import ClassData
 from .._discriminant.families import Counts, feasible
 from .._spectral.decomposition import Spectrum
 from ._describe import COUNTERS
@@ -35,8 +35,9 @@ class SpikedGaussianMixture(ClassModel):
         Class labels: text, booleans, numbers or categories, of two or more classes.
     exog : array_like or DataFrame
         One row an observation.
-    missing : {"drop", "raise", "none"}
-        What to do with incomplete rows.
+    missing : {"auto", "impute", "drop", "raise", "none"}
+        What to do with gaps in numeric columns. ``"auto"`` drops their rows if that loses at most
+        a tenth, and otherwise fills them. With the last two they are an error.
 
     References
     ----------
@@ -51,10 +52,10 @@ class SpikedGaussianMixture(ClassModel):
     True
     """
 
-    _kind = "mixture"
+    _kinds = ("mixture",)
 
     @lists_keywords
-    def __init__(self, endog: Any, exog: Any, missing: str = "drop") -> None:
+    def __init__(self, endog: Any, exog: Any, missing: str = "auto") -> None:
         super().__init__(endog, exog, missing)
         self._layout.response.check_sizes(self._layout.response.counts.min())
 
@@ -74,7 +75,8 @@ class SpikedGaussianMixture(ClassModel):
         ----------
         method : {"auto", "srqda", "imqda", "rqda", "qda"}
             ``"srqda"`` is the paper's rule at gamma*, which needs no cross-validation; the last
-            three are its baselines. ``"auto"`` cross-validates SR-QDA against other spiked rules.
+            three are its baselines. ``"auto"`` blends the best of SR-QDA and other Gaussian
+            rules, on the values or their normal scores, and on all columns or a few.
         n_spikes : {"auto", "tw", "bema"}, int, (int, int) or dict
             The spikes that are reported and that SR-QDA uses: by a rule, as a number of upper
             spikes, as (upper, lower), or as a dict of these by class.
@@ -99,32 +101,29 @@ class SpikedGaussianMixture(ClassModel):
             raise ValueError(f"seed must be a non-negative integer, not {seed!r}.")
         if gamma is not None and method in ("imqda", "qda"):
             raise ValueError(f'method="{method}" has no gamma. Use "srqda" or "rqda".')
-        if not isinstance(rows.matrix, np.ndarray):
-            check_size("The mixture, on dense rows,", *rows.matrix.shape, "Use fewer columns.")
+        matrix, classes = design.without_constants(rows.matrix), self._layout.response.classes
+        if sparse.issparse(matrix):
+            check_size("The mixture, on dense rows,", *matrix.shape, "Use fewer columns.")
+            matrix = matrix.toarray()
+        check_size("The mixture", *[min(matrix.shape)] * 2, "Use fewer rows, or the classifier.")
         ridge = None
         if method == "rqda" and gamma is not None:
             ridge, gamma = check_number("gamma", gamma, 0), None
-        matrix = design.without_constants(rows.matrix, dense=True)
-        data = ClassData.from_rows(matrix, rows.codes)
-        spectra = [part.spectrum for part in data.by_class]
-        classes = self._layout.response.classes
-        for label, spectrum in zip(classes, spectra):
-            if method == "qda" and spectrum.rank < spectrum.dim:
-                raise ValueError(
-                    f"Plain QDA must invert the covariance of class {label!r}, which is singular: "
-                    f'{spectrum.dim:,} columns, but rank {spectrum.rank:,}. Use method="rqda".'
-                )
         wanted = self._by_class("n_spikes", n_spikes, "auto")
         options = MixtureOptions(
             "srqda" if method == "auto" and gamma is not None else method,
-            [_spike_option(*each) for each in zip(classes, wanted, spectra)],
+            [_spike_option(each) for each in wanted],
             np.array([_gamma_pair(value) for value in self._by_class("gamma", gamma, None)]),
             ridge,
             self._priors(priors),
             seed,
         )
         groups = encode_groups(groups, self._layout, rows, LEAST_GROUPS)
-        training = MixtureFit(data, options, *join_duplicates(matrix, rows.codes, groups))
+        training = MixtureFit(
+            matrix, rows.codes, options, *join_duplicates(matrix, rows.codes, groups)
+        )
+        for label, part, counts in zip(classes, training.data.by_class, options.n_spikes):
+            _check_class(label, part.spectrum, counts, method)
         for label, given, used in zip(classes, training.srqda.gamma[:, 1], training.gamma[:, 1]):
             if used < given:
                 raise ValueError(
@@ -134,7 +133,7 @@ class SpikedGaussianMixture(ClassModel):
         return SpikedMixtureResults(self, training)
 
 
-def _spike_option(label: Any, wanted: Any, spectrum: Spectrum) -> str | Counts:
+def _spike_option(wanted: Any) -> str | Counts:
     if isinstance(wanted, str):
         return check_choice(
             "n_spikes", wanted, COUNTERS, "a number, (upper, lower), or a dict by class"
@@ -142,13 +141,22 @@ def _spike_option(label: Any, wanted: Any, spectrum: Spectrum) -> str | Counts:
     pair = tuple(wanted) if np.ndim(wanted) == 1 else (wanted, 0)
     if len(pair) != 2 or not all(isinstance(n, int | np.integer) and n >= 0 for n in pair):
         raise ValueError(f"n_spikes must be a whole number or (upper, lower), not {wanted!r}.")
-    counts = (int(pair[0]), int(pair[1]) * spectrum.shows_lower_spikes)  # the report says if so
-    if feasible(spectrum, counts) != counts:
+    return int(pair[0]), int(pair[1])
+
+
+def _check_class(label: Any, spectrum: Spectrum, wanted: str | Counts, method: str) -> None:
+    if method == "qda" and spectrum.rank < spectrum.dim:
         raise ValueError(
-            f"n_spikes={wanted!r} is too many for class {label!r}, which can show at most "
-            f"{max(spectrum.rank - 1, 0)}."
+            f"Plain QDA must invert the covariance of class {label!r}, which is singular: "
+            f'{spectrum.dim:,} columns, but rank {spectrum.rank:,}. Use method="rqda".'
         )
-    return counts
+    if not isinstance(wanted, str):
+        counts = (wanted[0], wanted[1] * spectrum.shows_lower_spikes)  # the report says if so
+        if feasible(spectrum, counts) != counts:
+            raise ValueError(
+                f"n_spikes={wanted if wanted[1] else wanted[0]} is too many for class {label!r}, "
+                f"which can show at most {max(spectrum.rank - 1, 0)}."
+            )
 
 
 def _gamma_pair(value: Any) -> list[float]:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import stdtrit
 from statsmodels.stats.contrast import ContrastResults
 
@@ -16,7 +15,7 @@ from .._base.absent import Absent
 from .._base.model import ClassModel, lists_keywords
 from .._base.results import ClassResults
 from .._core.checks import NoEstimateError, check_count, check_number
-from .._core.columns import Columns
+from .._core.columns import Columns, dense
 from .._core.typing import Array, Matrix
 from .._discriminant.moments import separation
 from .._spectral.rank import bulk_spread
@@ -24,8 +23,9 @@ from .._summary.report import Report
 from .._validation.folds import Assessment
 from . import _saved
 from ._describe import Description
-from ._fit import MixtureFit, RuleSet
+from ._fit import MixtureFit
 from ._plots import MixturePlots
+from ._predict import RuleSet, rule_scores
 from ._report import MixtureFacts, mixture_report
 
 
@@ -280,7 +280,7 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
             A column for each (class, j).
         """
         matrix, missing, index = self._new_rows(exog)
-        rows = matrix.toarray() if sparse.issparse(matrix) else matrix
+        rows = dense(matrix)
         fits = [c.fit for c in self._description.classes]
         scores = np.hstack([(rows - fit.mean) @ fit.directions.T for fit in fits])
         scores[missing] = np.nan
@@ -357,13 +357,13 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
         return [logs[1:] - logs[0], assessment.codes]
 
     def _private_rows(self) -> Matrix | None:
-        stored = sparse.issparse(self.model._need_rows("This").matrix)
-        return self._training.data.rows() if self._training and not stored else None
+        return self._training.rows() if self._training else None
 
     def _fitted_rows(self) -> tuple[Columns | None, Array | None, Array]:
         if self._training is None and self._groups is None and self._predictor.groups:
             raise NoEstimateError("These results were saved without their groups. Fit again.")
-        return None, self._groups, np.zeros(self._design.varying.sum(), dtype=bool)
+        columns = self._training.columns if self._training else None
+        return columns, self._groups, np.zeros(self._design.varying.sum(), dtype=bool)
 
     def _assess(self) -> Assessment:
         assert self._training is not None
@@ -371,7 +371,7 @@ class SpikedMixtureResults(MixturePlots, ClassResults):
 
     def _scores(self, matrix: Matrix, which: str) -> Array:
         if self._fixed_rule is not None and which in ("class", "linear"):
-            return self._fixed_rule.scores(matrix)
+            return rule_scores([self._fixed_rule], matrix)[0]
         return self._predictor.log_odds(matrix)
 
     def _record(self, keep_data: bool) -> dict[str, Any]:

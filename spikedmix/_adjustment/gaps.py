@@ -1,0 +1,82 @@
+"""Tests that do not trust filled cells.
+
+A filled cell is a guess. If a signal was guessed, its neighbour holds the rest of it; if the
+neighbour was, the guess may follow the class. Rows in which both were seen show neither, whether
+gaps are random, follow the class, or are the lowest values.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._core.linalg import regress_out, row_dots
+from .._core.typing import Array
+from .residuals import Adjustment, Residuals
+
+LEAST_KEPT = 0.4  # of a column's own rows in each class; further neighbours' gaps are ignored
+ROWS_PER_REGRESSOR = 2
+
+
+class Observed(Adjustment):
+    """Another adjustment, made again on the rows in which a column and its neighbours were seen.
+
+    `gaps` has a row for each column, `classes` a column for each class, and `dual` is the weight
+    of each row in a test. The regression has the `weights`, and may be `within` the classes.
+    """
+
+    def __init__(
+        self,
+        base: Adjustment,
+        gaps: Array,
+        neighbours: Array,
+        classes: Array,
+        dual: Array,
+        weights: Array,
+        within: bool,
+    ) -> None:
+        self.base, self.columns, self.factors = base, base.columns, base.factors
+        self.gaps, self.neighbours, self.classes, self.dual = gaps, neighbours, classes, dual
+        self.weights, self.levels = weights, classes.T if within else np.ones((1, len(dual)))
+
+    def _seen(self, index: Array) -> Array:
+        seen = ~self.gaps[index]
+        least = LEAST_KEPT * (seen @ self.classes)
+        for others in self.neighbours[index].T:  # the closest first
+            fewer = seen & (~self.gaps[others] | (others < 0)[:, None])
+            seen = np.where((fewer @ self.classes >= least).all(axis=1)[:, None], fewer, seen)
+        return seen
+
+    def residuals(self, index: Array, vector: Array) -> Residuals:
+        base, seen = self.base.residuals(index, vector), self._seen(index)
+        values = base.values.copy()
+        weights, leverage = (
+            np.broadcast_to(a, values.shape).copy() for a in (base.weights, base.leverage)
+        )
+        at = np.flatnonzero(~seen.all(axis=1))
+        seen, others = seen[at], self.neighbours[index[at]]
+        count = seen.sum(axis=1, keepdims=True)
+        used = (others >= 0) & (np.arange(others.shape[1]) + 4 < count / ROWS_PER_REGRESSOR)
+        others, used = others[:, used.any(axis=0)], used[:, used.any(axis=0)]
+        near = self.columns.take(others.ravel()).reshape(*others.shape, self.columns.n)
+        fitted = self.columns.take(index[at]) - values[at]
+        regressors = np.concatenate([fitted[:, None], near * used[..., None]], axis=1)
+        # Both are centred so that the rows which are left out count for nothing in a test.
+        dual = self.dual * seen
+        shares = dual / (dual.sum(axis=1, keepdims=True) + 1e-300)
+        u = seen * weights[at] - shares * row_dots(seen, weights[at])[:, None]
+        r, u = regress_out(values[at], u, regressors, self.levels, seen * self.weights)
+        r = seen * (r - row_dots(shares, r)[:, None])
+        kept = dual @ self.classes / (self.dual @ self.classes)
+        harmonic = 2 * kept.prod(axis=1) / (kept.sum(axis=1) + 1e-300)
+        # The statistic and the variance both shrink with the rows, but the slope must not.
+        values[at], weights[at] = r * np.maximum(harmonic, 1e-3)[:, None], u
+        spent = (1 + used.sum(axis=1, keepdims=True) * (1 - count / seen.shape[1])) / (count + 1)
+        leverage[at] = 1 - (1 - leverage[at]) * (1 - spent) * (kept @ self.classes.T)
+        # Without two rows of each class there is nothing to compare.
+        lacking = at[(seen @ self.classes).min(axis=1) < 2]
+        plain = base.values[lacking]
+        values[lacking] = (
+            plain - (plain * self.dual) @ self.classes / (self.dual @ self.classes) @ self.classes.T
+        )
+        weights[lacking], leverage[lacking] = vector, 0
+        return Residuals(values, weights, leverage, base.dense)
