@@ -47,6 +47,7 @@ def remove(mechanism, endog, exog, slopes, rng):
 
 
 def searches(design, mechanism, seed):
+    warnings.simplefilter("ignore", MissingRowsWarning)
     endog, exog, slopes = design(seed)
     rng, true = np.random.default_rng([seed, 1]), np.abs(slopes) > 1e-9
     results = PenalizedMarginClassifier(endog, remove(mechanism, endog, exog, slopes, rng)).fit()

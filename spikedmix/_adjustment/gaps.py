@@ -60,23 +60,26 @@ class Observed(Adjustment):
         near = self.columns.take(others.ravel()).reshape(*others.shape, self.columns.n)
         fitted = self.columns.take(index[at]) - values[at]
         regressors = np.concatenate([fitted[:, None], near * used[..., None]], axis=1)
-        # Both are centred so that the rows which are left out count for nothing in a test.
-        dual = self.dual * seen
-        shares = dual / (dual.sum(axis=1, keepdims=True) + 1e-300)
-        u = seen * weights[at] - shares * row_dots(seen, weights[at])[:, None]
-        r, u = regress_out(values[at], u, regressors, self.levels, seen * self.weights)
-        r = seen * (r - row_dots(shares, r)[:, None])
-        kept = dual @ self.classes / (self.dual @ self.classes)
-        harmonic = 2 * kept.prod(axis=1) / (kept.sum(axis=1) + 1e-300)
-        # The statistic and the variance both shrink with the rows, but the slope must not.
-        values[at], weights[at] = r * np.maximum(harmonic, 1e-3)[:, None], u
+        # The rows that were seen stand for their whole class.
+        kept = np.ones((len(index), 2))
+        kept[at] = np.maximum(self.dual * seen @ self.classes / (self.dual @ self.classes), 1e-3)
+        factors = seen / (kept[at] @ self.classes.T)
+        shares = factors * self.dual / self.dual.sum()
+        # Each filled cell passes its weight on to the cells that it was guessed from.
+        u = weights[at] + (factors - 1) * vector
+        r, weights[at] = regress_out(
+            values[at],
+            u,
+            regressors,
+            self.levels,
+            (seen if len(self.levels) > 1 else factors) * self.weights,
+        )
+        values[at] = factors * (r - row_dots(shares, r)[:, None])
         spent = (1 + used.sum(axis=1, keepdims=True) * (1 - count / seen.shape[1])) / (count + 1)
-        leverage[at] = 1 - (1 - leverage[at]) * (1 - spent) * (kept @ self.classes.T)
+        leverage[at] = 1 - (1 - leverage[at]) * (1 - spent) / (kept[at] @ self.classes.T)
         # Without two rows of each class there is nothing to compare.
         lacking = at[(seen @ self.classes).min(axis=1) < 2]
-        plain = base.values[lacking]
-        values[lacking] = (
-            plain - (plain * self.dual) @ self.classes / (self.dual @ self.classes) @ self.classes.T
-        )
+        plain, averages = base.values[lacking], self.classes / (self.dual @ self.classes)
+        values[lacking] = plain - (plain * self.dual) @ averages @ self.classes.T
         weights[lacking], leverage[lacking] = vector, 0
-        return Residuals(values, weights, leverage, base.dense)
+        return Residuals(values, weights, leverage, base.dense, kept)

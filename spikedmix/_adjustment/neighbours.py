@@ -144,7 +144,9 @@ def find_neighbours(
         factors.weights(columns),
         columns.rough,
     )
-    most = int(min(MOST_NEIGHBOURS, effective_rows / ROWS_PER_NEIGHBOUR, p - 1))
+    most = int(
+        min(MOST_NEIGHBOURS, effective_rows / ROWS_PER_NEIGHBOUR, 2 * (window or 0) or p - 1)
+    )
     if most == 0:
         return np.empty((p, 0), dtype=int), np.empty((0, 2), dtype=int)
     inverse_norm = np.maximum(n - (loadings**2).sum(axis=0), RESOLUTION * n) ** -0.5

@@ -36,12 +36,15 @@ class Residuals:
         The share of each row's variance that the regressors B remove, by row or by column and row.
     dense : ndarray
         The share of r that is adjusted for every other column.
+    seen : ndarray or float
+        By column and class, the share of the rows that r is made from, and is divided by.
     """
 
     values: Array
     weights: Array
     leverage: Array
     dense: Array
+    seen: Any = 1.0
 
     def blend(self, other: Residuals, share: Array) -> Residuals:
         """Move each column by its `share` towards a regression on more regressors."""

@@ -13,6 +13,7 @@ import patsy
 from statsmodels.base.model import Model
 
 from .._core.checks import check_choice, check_number, suggestion
+from .._core.chunked import Chunked
 from .._core.typing import Array, Matrix
 from .._data import prepare
 from .._data.prepare import Prepared, Rows
@@ -132,6 +133,8 @@ class ClassModel(Model):
                 f"{what} needs the training rows, which were removed. Fit again, or save with "
                 "keep_data=True."
             )
+        if isinstance(self._rows.matrix, Chunked):
+            self._rows.matrix.check_unchanged()
         return self._rows
 
     def _by_class(self, name: str, value: Any, default: Any) -> list[Any]:

@@ -145,6 +145,7 @@ class ClassResults(MarkerMethods, Results):
 
     @cached_property
     def _assessment(self) -> Assessment | None:
+        self.model._need_rows("Cross-validation")
         return self._assess()
 
     def _assess(self) -> Assessment:
@@ -228,8 +229,6 @@ class ClassResults(MarkerMethods, Results):
     def _training_matrix(self) -> Matrix:
         """Return the rows as they were fitted, though the user may since have edited their own."""
         given = self.model._need_rows("This").matrix
-        if isinstance(given, Chunked):
-            given.check_unchanged()
         # A sparse matrix is copied on the way in.
         if not isinstance(given, np.ndarray) or (own := self._private_rows()) is None:
             return given
@@ -249,8 +248,6 @@ class ClassResults(MarkerMethods, Results):
         columns, groups, free = self._fitted_rows()
         if columns is None:
             columns = standardized(design.without_constants(self._training_matrix()))
-        elif isinstance(rows.matrix, Chunked):
-            rows.matrix.check_unchanged()
         gaps = None if rows.gaps is None else np.ascontiguousarray(rows.gaps[:, design.varying].T)
         return Study(columns, rows.codes, groups, design.term_codes[design.varying], free, gaps)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -105,7 +106,7 @@ class Chunked:
 
     def check_unchanged(self) -> None:
         """Refuse an array in memory that was edited after its `statistics` were taken."""
-        if not self.is_remote:
+        if self._known and not self.is_remote:
             known = self.statistics
             if np.any(
                 np.abs(self.each(_mark) - known.mark) > 1e-9 * (np.abs(known.mean) + known.scale)
@@ -155,7 +156,8 @@ class Chunked:
         while add and len(tasks) > 1:
             tasks = [dask.delayed(_added)(tasks[at : at + 4]) for at in range(0, len(tasks), 4)]
         # A few numbers for each column travel with the tasks, which is meant.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
             return dask.compute(*tasks)
 
     def _owners(self, columns: Array) -> Array:

@@ -49,26 +49,29 @@ class Competition:
         self, scores: Array, codes: Array, kinds: Array, priors: Array, repeats: int
     ) -> None:
         self.codes, self.kinds, self.priors, self.repeats = codes, kinds, priors, repeats
-        self.centre, self.width = _location(scores)
-        self.features = _squash(scores, self.centre, self.width)
-        parts = blocks(len(kinds), self.features[0].size, 2**17)
+        self.scores = scores
         fixed = frequency_odds(np.bincount(codes)) if len(priors) > MANY_CLASSES else None
-        fits = [calibrate(self.features[part, None], codes, fixed, repeats) for part in parts]
-        self.losses = np.vstack([fit.losses for fit in fits])
+        parts = (scores[part] for part in blocks(len(kinds), scores[0].size, 2**17))
+        fits = (
+            calibrate(_squash(own, *_location(own))[:, None], codes, fixed, repeats)
+            for own in parts
+        )
+        self.totals = np.concatenate([fit.losses.sum(axis=1) for fit in fits])
 
     def choose(self) -> tuple[Array, Blend]:
         """Return the winners, the weightiest first, and their blend."""
-        totals, codes = self.losses.sum(axis=1), self.codes
+        totals, codes = self.totals, self.codes
         members = [np.flatnonzero(self.kinds == kind) for kind in np.unique(self.kinds)]
         best = np.array([own[np.argmin(totals[own].round(2))] for own in members])
         best = best[np.argsort(totals[best].round(2), kind="stable")]
-        features = self.features[best]
+        centre, width = _location(self.scores[best])
+        features = _squash(self.scores[best], centre, width)
         # Rules that coincide, as all do on one column, would share a slope arbitrarily.
         distinct = [
             not any(np.allclose(features[i], features[j], atol=1e-6) for j in range(i))
             for i in range(len(best))
         ]
-        best, features = best[distinct], features[distinct]
+        best, features, centre, width = (part[distinct] for part in (best, features, centre, width))
         fit = calibrate(features[None], codes, repeats=self.repeats)
         weights = fit.slopes[0] * features.std(axis=2).mean(axis=1)
         order = np.argsort(-weights, kind="stable")[: max(1, np.count_nonzero(weights))]
@@ -76,8 +79,7 @@ class Competition:
             self.priors / np.maximum(np.bincount(codes, minlength=len(self.priors)), 0.5)
         )
         intercepts = fit.intercepts[0] + shift[1:] - shift[0]
-        best = best[order]
-        return best, Blend(self.centre[best], self.width[best], fit.slopes[0, order], intercepts)
+        return best[order], Blend(centre[order], width[order], fit.slopes[0, order], intercepts)
 
 
 def keep_decisions(scores: Array, codes: Array, priors: Array, repeats: int) -> Blend:

@@ -49,6 +49,7 @@ def column_scores(
     r, u = residuals.values, residuals.weights
     kept = 1 - np.minimum(residuals.leverage, MOST_LEVERAGE)
     moments = _moments(r, u, pilot.solution.dual[None], kept, pilot, clusters)
+    seen = np.broadcast_to(residuals.seen, moments.dof.shape)
     replaced = np.ones(len(inside), dtype=bool)
     if pilot.step is not None:
         prob = expit(pilot.score + pilot.step)
@@ -66,7 +67,7 @@ def column_scores(
             sides[inside[differ]] != 0,
         )
     if not len(inside):
-        return moments
+        return _on_seen(moments, seen)
     r, u, kept = (np.broadcast_to(part, r.shape)[inside] for part in (r, u, kept))
     dual = expit(pilot.y * contributions - pilot.solution.margin)
     totals = dual @ pilot.classes
@@ -78,7 +79,14 @@ def column_scores(
     moments.gain[inside] += (gain - 1) * np.interp(wald, IN_DOUBT, [1, 0])
     for whole, part in zip(moments, own):
         whole[inside[replaced]] = part[replaced]
-    return moments
+    return _on_seen(moments, seen)
+
+
+def _on_seen(m: Moments, seen: Array) -> Moments:
+    """Undo what dividing by the share of rows that were `seen` does to the shape and the dof."""
+    return m._replace(
+        third=m.third * np.sqrt(seen), fourth=m.fourth * seen, dof=np.maximum(m.dof * seen**2, 1)
+    )
 
 
 def _rough_error(m: Moments) -> Array:

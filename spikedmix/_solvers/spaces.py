@@ -108,7 +108,7 @@ class WorkingSet(Space):
 
 def _greatest_pulls(whole: Problem, residuals: Array) -> Array:
     """Return each column's largest product with the residuals, over its penalty."""
-    pulls = whole.columns.rough.each(partial(_largest_products, residuals.astype(np.float32)))
+    pulls = whole.columns.each(partial(_largest_products, residuals))
     return np.divide(
         pulls, whole.penalty.l1, out=np.full(len(pulls), np.inf), where=whole.penalty.l1 > 0
     )
