@@ -155,7 +155,9 @@ def _with_siblings(neighbours: Array, terms: Array, most: int) -> Array:
     """Add a term's other columns, such as a factor's dummies, unless there are over `most`."""
     sizes = np.bincount(terms)
     shared = np.flatnonzero((sizes > 1) & (sizes <= most + 1))
-    added = np.full((len(neighbours), sizes[shared].max(initial=0)), -1, np.int32)
+    if not len(shared):
+        return neighbours
+    added = np.full((len(neighbours), sizes[shared].max()), -1, np.int32)
     for members in (np.flatnonzero(terms == term) for term in shared):
         for column in members:
             new = np.setdiff1d(members, [column, *neighbours[column]])

@@ -78,11 +78,17 @@ class Screen:
         near = slice(
             max(block.start - self.window, 0), min(block.stop + self.window, self.scaled.p)
         )
+        near = slice(
+            min(near.start, max(near.stop - count - 1, 0)), near.stop
+        )  # a last, short block
         strengths = self._strengths(block, DenseColumns(self.scaled.take(near), least, least))
         strengths *= _band(*strengths.shape, block.start - near.start, self.window)
         np.fill_diagonal(strengths[:, block.start - near.start :], -1)
-        linked, candidates = largest(strengths, min(count, self.window), least)
-        return linked, near.start + candidates
+        linked, candidates = largest(strengths, min(count, 2 * self.window), least)
+        # A narrow window holds too few columns. The places left over repeat an adjacent one.
+        own, candidates = block.start + linked[:, None], near.start + candidates
+        inside = (np.abs(candidates - own) <= self.window) & (candidates != own)
+        return linked, np.where(inside, candidates, np.abs(own - 1))
 
     def _strengths(self, block: slice, others: Columns) -> Array:
         """Return the absolute products of `others` with a block's residuals on their factors."""

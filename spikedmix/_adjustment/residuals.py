@@ -163,13 +163,16 @@ class Neighbourhoods(Adjustment):
         self, columns: Columns, codes: Array, factors: Factors, neighbours: Array, free: Array
     ) -> None:
         self.columns, self.factors, self.free = columns, len(factors.scores), free
-        unused = np.append(free, True)[neighbours]
-        self.neighbours = np.sort(np.where(unused, -1, neighbours), axis=1)[:, ::-1]
+        self.neighbours = neighbours
         self._shared = (codes, factors, columns.take(np.flatnonzero(free)))
 
     def _tile(self, index: Array) -> tuple[Array, tuple[Array, ...]]:
         """Return the columns that are needed, and the arguments of their `Tile`."""
-        neighbours = self.neighbours[index]
+        neighbours = np.where(
+            np.append(self.free, True)[self.neighbours[index]], -1, self.neighbours[index]
+        )
+        neighbours = np.sort(neighbours, axis=1)[:, ::-1]
+        neighbours = neighbours[:, (neighbours >= 0).any(axis=0)]
         needed = np.union1d(index, neighbours[neighbours >= 0])
         members = np.column_stack([index, neighbours])
         local = np.where(members < 0, -1, needed.searchsorted(members)).astype(np.int32)

@@ -101,8 +101,11 @@ class Columns(ABC):
         return in_threads(run, jobs, label)
 
     def transformed(self, function: Callable[[Array], Array]) -> Columns:
-        """Return the columns as changed by a `function` that keeps them standardised."""
-        return DenseColumns(self.each(function), np.zeros(self.p), np.ones(self.p))
+        """Return the columns as changed by a `function` that leaves them about standardised."""
+        rows = np.empty((self.p, self.n))
+        for part in blocks(self.p, self.n, 2**16):
+            rows[part] = function(self.take(part))
+        return DenseColumns(rows, np.zeros(self.p), np.ones(self.p))
 
     def kernel(self, weights: Array | None = None) -> Array:
         """Return the n x n matrix ``Z diag(weights**2) Z'``."""

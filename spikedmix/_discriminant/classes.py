@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,8 @@ class ClassData:
 
     def split(self, held: Array) -> tuple[ClassData, Array]:
         """Return the data without the `held` rows, and those rows, both in compact coordinates."""
+        if np.bincount(self.codes[~held]).min() > self.centred.shape[1]:
+            return self._downdate(held)
         rows, codes = self._compact, self.codes[~held]
         rest = ClassData.from_rows(rows[~held], codes, self.dim)
         if (kernel := self._find_kernel()) is not None:
@@ -60,6 +63,26 @@ class ClassData:
             kernel = submatrix(kernel, self._places[~held][order])
             rest.kernel = center_within(center_within(kernel, codes[order]).T, codes[order])
         return rest, rows[held]
+
+    def _downdate(self, held: Array) -> tuple[ClassData, Array]:
+        """Split tall classes by taking the held rows out of their scatter. The rest has no rows."""
+        out, codes = self.centred[self._places[held]], self.codes[held]
+        counts, means, scatters = np.bincount(self.codes[~held]), self.means.copy(), []
+        for code, scatter in enumerate(self.scatters):
+            own = out[codes == code]
+            shift = -own.sum(axis=0) / counts[code]
+            scatters.append(scatter - own.T @ own - counts[code] * np.outer(shift, shift))
+            means[code] += shift
+        nothing = np.broadcast_to(np.nan, (counts.sum(), means.shape[1]))
+        rest = ClassData(nothing, means, self.codes[~held], self.dim)
+        rest.scatters = scatters
+        return rest, out + self.means[codes]
+
+    @cached_property
+    def scatters(self) -> list[Any]:
+        """Each class's sums of squares and products, or None if it has fewer rows than columns."""
+        blocks = (self.centred[span] for span in self._spans)
+        return [block.T @ block if len(block) >= block.shape[1] else None for block in blocks]
 
     @cached_property
     def _places(self) -> Array:
@@ -71,7 +94,7 @@ class ClassData:
         """The rows in their original order, in few coordinates that keep every difference."""
         n, offsets = len(self.codes), self.means - self.center
         kernel = self._find_kernel()
-        if kernel is None or self.dim <= 1.5 * n:
+        if kernel is None or self.centred.shape[1] <= 1.5 * n:
             return self.centred[self._places] + offsets[self.codes]
         cross = (self.centred @ offsets.T)[self._places][:, self.codes]
         gram = submatrix(kernel, self._places) + cross + cross.T
@@ -83,16 +106,16 @@ class ClassData:
     def by_class(self) -> list[Decomposition]:
         """The decomposition of each class's covariance."""
         parts = []
-        for span in self._spans:
+        for span, scatter in zip(self._spans, self.scatters):
             block = self.centred[span]
             kernel = None if self.kernel is None else self.kernel[span, span]
-            parts.append(Decomposition(block, len(block) - 1, self.dim, kernel=kernel))
+            parts.append(Decomposition(block, len(block) - 1, self.dim, scatter, kernel))
         return parts
 
     @cached_property
     def pooled(self) -> Decomposition:
         """The decomposition of the pooled covariance."""
-        scatters = [part.scatter for part in self.by_class if part.scatter is not None]
+        scatters = [scatter for scatter in self.scatters if scatter is not None]
         scatter = np.sum(scatters, axis=0) if len(scatters) == len(self.counts) else None
         dof = len(self.codes) - len(self.counts)
         return Decomposition(self.centred, dof, self.dim, scatter, self.kernel)

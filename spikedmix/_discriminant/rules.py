@@ -45,12 +45,15 @@ def class_scores(parts: list[Precisions], rows: Array, means: Array) -> Array:
     """Return the score of each candidate, for each class, of each row."""
     scores, basis = [], None
     for part, mean in zip(parts, means):
-        away = rows - mean
         if part.basis is not basis:  # pooled rules share one projection
-            basis, origin, projected = part.basis, mean, part.basis.project(away)
-        along = projected - basis.project(mean - origin)[:, None]
-        form = part.excess @ along**2 + np.outer(part.bulk, row_dots(away, away))
-        scores.append(part.offset[:, None] - form / 2)
+            basis, origin, away = part.basis, mean, rows - mean
+            projected, lengths = basis.project(away), row_dots(away, away)
+            form = part.excess @ projected**2 + np.outer(part.bulk, lengths)
+        step = mean - origin
+        along = basis.project(step)
+        shift = (part.excess * along) @ (along[:, None] - 2 * projected) if step.any() else 0
+        shift = shift + np.outer(part.bulk, step @ step - 2 * (away @ step))
+        scores.append(part.offset[:, None] - (form + shift) / 2)
     return np.stack(scores, axis=1)
 
 

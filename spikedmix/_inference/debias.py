@@ -34,15 +34,17 @@ def debias(
     moments, shape, exact, *exposed = _joined(batches, adjustment.columns.p)
 
     variance, dof = welch_variance(moments)
-    error = np.sqrt(variance) / moments.information * shape.stretch
-    estimate = moments.statistic / moments.information * shape.stretch
+    statistic, information, gain = moments.statistic, moments.information, moments.gain
+    del moments  # the largest thing held
+    error = np.sqrt(variance) / information * shape.stretch
+    estimate = statistic / information * shape.stretch
     factor, relative = np.ones(len(dof)), np.zeros(len(dof))
     if left_out:
         factor, relative = scale_factors(
-            adjustment, pilot, left_out, clusters, exposed[0], variance, moments.information
+            adjustment, pilot, left_out, clusters, exposed[0], variance, information
         )
     # A large slope is less certain than the test's error, which holds at zero, implies.
-    spread = np.maximum(shape.variance, (error * moments.gain) ** 2)
+    spread = np.maximum(shape.variance, (error * gain) ** 2)
     excess = (spread - error**2) / (estimate**2 + 4 * spread)
     relative = np.sqrt(relative**2 + np.maximum(excess, shape.relative_variance))
     slopes = Slopes.plain(exact.limit(estimate / factor, error / factor, dof), error / factor, dof)

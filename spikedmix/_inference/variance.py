@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.linalg import row_dots
+from .._core.linalg import blocks, row_dots
 from .._core.typing import Array
 
 LEAST_NOISE = 0.5  # kurtosis less 1, which is near 0 in a balanced binary column
@@ -58,19 +58,35 @@ def welch_variance(m: Moments) -> tuple[Array, Array]:
     A column's ratio of class variances is shrunk towards that of all columns, by empirical Bayes.
     Skewness makes a variance rise and fall with the mean, and is removed as by Hall (1992).
     """
-    shares = m.dof / m.dof.sum(axis=1, keepdims=True)
+    # In blocks, since a million columns would need many copies of each array.
+    p = len(m.statistic)
+    parts = [Moments(*(field[part] for field in m)) for part in blocks(p, 1, 2**15)]
     levels = np.ones(2)
     for _ in range(10):  # each class's level, with every column on its own scale
-        pooled = row_dots(shares, m.spread / levels)
-        levels = np.maximum(np.mean(m.spread / pooled[:, None], axis=0), 1e-12)
-    pooled = row_dots(shares, m.spread / levels)
-    common = pooled[:, None] * levels
-    noise = np.maximum(row_dots(shares, m.fourth / common**2) - 1, LEAST_NOISE) * np.sum(
-        1 / m.dof, axis=1
-    )
-    gaps = np.diff(m.spread / common)[:, 0] ** 2
+        sums = [np.sum(part.spread / _pooled(part, levels), axis=0) for part in parts]
+        levels = np.maximum(np.sum(sums, axis=0) / p, 1e-12)
+    noise, gaps = np.hstack([_ratio_scatter(part, levels) for part in parts])
     between = max(np.sum(gaps / noise - 1) / np.sum(1 / noise), 0)
-    own = np.maximum(between / (between + noise), 1 / len(noise))
+    variance, dof = np.hstack([_shrunk_variance(part, levels, between, 1 / p) for part in parts])
+    return variance, dof
+
+
+def _pooled(m: Moments, levels: Array) -> Array:
+    return (row_dots(m.dof, m.spread / levels) / m.dof.sum(axis=1))[:, None]
+
+
+def _ratio_scatter(m: Moments, levels: Array) -> Array:
+    """Return the expected and the observed squared gap between the classes' relative variances."""
+    common = _pooled(m, levels) * levels
+    kurtosis = row_dots(m.dof, m.fourth / common**2) / m.dof.sum(axis=1)
+    noise = np.maximum(kurtosis - 1, LEAST_NOISE) * np.sum(1 / m.dof, axis=1)
+    return np.array([noise, np.diff(m.spread / common)[:, 0] ** 2])
+
+
+def _shrunk_variance(m: Moments, levels: Array, between: float, least: float) -> Array:
+    shares, common = m.dof / m.dof.sum(axis=1, keepdims=True), _pooled(m, levels) * levels
+    noise, gaps = _ratio_scatter(m, levels)
+    own = np.maximum(between / (between + noise), least)
     # Where its own ratio is the more cautious, a column keeps what of it exceeds noise.
     larger = row_dots(m.squares, m.spread - common) > 0
     own = np.maximum(own, larger * (1 - noise / np.maximum(gaps, 1e-100)))[:, None]
@@ -83,9 +99,8 @@ def welch_variance(m: Moments) -> tuple[Array, Array]:
     drift = row_dots(third, weights * m.coupling - m.cubes / 3) / row_dots(m.squares, common)
     shift = drift * m.linear / variance
     variance *= (1 + np.abs(shift)) ** -np.sign(shift)
-    return variance * m.effect / m.gain**2, np.minimum(
-        dof, _satterthwaite(m.squares * spread, m.groups)
-    )
+    dof = np.minimum(dof, _satterthwaite(m.squares * spread, m.groups))
+    return np.array([variance * m.effect / m.gain**2, dof])
 
 
 def _satterthwaite(parts: Array, dof: Array) -> Array:

@@ -82,7 +82,6 @@ class Decomposition:
         products = kernel if self._wide else scatter
         if products is None:
             products = centred @ centred.T if self._wide else centred.T @ centred
-        self.scatter = None if self._wide else products
         dof = max(dof, 1)
         values, vectors = np.linalg.eigh(products)
         count = min(dof, dim or p)
