@@ -188,6 +188,10 @@ def test_released_files_keep_their_numbers(file, path):
             "conf_int": results.conf_int(),
             "conf_int_80": results.conf_int(0.2),
         }
+        if "markers" in expected:
+            found["markers"] = results.markers(1)["pvalue"]
+        if "signals" in expected:
+            found["signals"] = results.signals()[["size", "probability"]].to_numpy().tolist()
         for name, values in expected.items():
             value = found[name] if name in found else getattr(results, name)
             np.testing.assert_allclose(

@@ -35,6 +35,13 @@ def test_classifier_plots_show_the_results(data):
     assert set(results.params.index[above]) == set(results.select(0.2).index)
 
 
+def test_numbers_as_names_are_the_axis(data):
+    spectra = data.iloc[:, 1:].set_axis([f"{1800 - 4.5 * at}" for at in range(60)], axis=1)
+    results = PenalizedMarginClassifier(data["y"], spectra).fit()
+    for plot in (results.plot_signals, results.plot_manhattan):
+        assert 1500 < plot().axes[0].get_xlim()[0] < 1540
+
+
 def test_white_noise_follows_the_drawn_law():
     sample = simulate.spiked_design().sample(600)
     results = SpikedGaussianMixture(sample.endog, sample.exog).fit("srqda")

@@ -151,7 +151,7 @@ class Chunked:
 
         shared, tasks = dask.delayed(partial(function), traverse=False), []
         for index, arguments in jobs:
-            pieces = [dask.delayed(partial(_cut, rows, at))(c) for c, at in self._pieces(index)]
+            pieces = [dask.delayed(partial(_cut_off, rows, at))(c) for c, at in self._pieces(index)]
             tasks.append(dask.delayed(partial(_call, arguments))(shared, *pieces))
         while add and len(tasks) > 1:
             tasks = [dask.delayed(_added)(tasks[at : at + 4]) for at in range(0, len(tasks), 4)]
@@ -184,6 +184,12 @@ def _as_slice(index: Array) -> Array | slice:
 
 def _cut(rows: Array | slice, columns: Array | slice, chunk: Array) -> Array:
     return chunk[:, columns][rows]
+
+
+def _cut_off(rows: Array | slice, columns: Array | slice, chunk: Array) -> Array:
+    """Copy a part of a chunk, since a view would keep all of it in a worker's memory."""
+    part = _cut(rows, columns, chunk)
+    return part.copy() if part.size < chunk.size else part
 
 
 def _call(arguments: tuple[Any, ...], function: Callable[..., Any], *pieces: Array) -> Any:

@@ -143,16 +143,16 @@ def _notes(parts: list[Facts]) -> list[str]:
     dofs = np.concatenate([part.estimates.dof[np.isfinite(part.estimates.dof)] for part in parts])
     if len(dofs):
         span = " to ".join(dict.fromkeys(f"{dof:.0f}" for dof in (dofs.min(), dofs.max())))
-        notes.append(f"z is referred to Student's t with {span} degrees of freedom.")
+        notes.append(f"P>|z| comes from Student's t with {span} degrees of freedom.")
     return notes
 
 
 def _method_notes(results: Facts, table: pd.DataFrame, classes: int = 2) -> list[str]:
     estimates = results.estimates
     whose = "the positive class" if classes == 2 else "a class against the rest"
-    meaning = f"log-odds slope of {whose}, given all other columns"
+    meaning = f"log-odds slope of {whose}, with all other columns held fixed"
     if estimates.method == "likelihood":
-        notes = [f"Rows are plentiful, so coef is the bias-corrected maximum-likelihood {meaning}."]
+        notes = [f"Rows are plentiful, so coef is the ordinary {meaning}, less its bias."]
     else:
         notes = [f"coef is the de-biased {meaning}."]
     if np.isnan(estimates.error[0]):

@@ -94,15 +94,16 @@ def _notes(results: MixtureFacts) -> list[str]:
         "gamma means that there is no such spike.",
     ]
     if len(predictor.names) > 1 or any(predictor.on_scores):
-        notes.append(f"The rules that predict, weightiest first: {'; '.join(predictor.names)}.")
+        notes.append(
+            f"The rules that predict, by their weight in the blend: {'; '.join(predictor.names)}."
+        )
     if hidden := results.hidden:
         notes.append(f"{hidden:,} weaker spikes are not shown; summary_frame() has them all.")
     for chosen, note in (
         (
             ~results.bulk_fit["white"],
-            "The noise is not white in class {}: its eigenvalues spread more than white noise's "
-            "(bulk spread 1). There sigma2 is an average, and P(noise) rejects white noise without "
-            "showing that a spike is a distinct factor.",
+            "The noise is not white in class {}: its bulk spread is above 1. There sigma2 is an "
+            "average, and a small P(noise) does not show that a spike is a distinct factor.",
         ),
         (
             [not c.spectrum.shows_lower_spikes for c in summaries],
