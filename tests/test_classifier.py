@@ -42,7 +42,7 @@ def test_plentiful_data_give_the_ordinary_fit(clustered):
     restriction = np.array([[1, 1, 0, 0, 0], [0, 0, 1, -1, 0]])
     expected = peer.wald_test(restriction, scalar=True, use_f=False).statistic
     assert results.wald_test(restriction, use_f=False).statistic == pytest.approx(expected, 0.1)
-    assert "maximum-likelihood" in str(results.summary())
+    assert "Rows are plentiful" in str(results.summary())
     unpenalised = PenalizedMarginClassifier(endog, exog).fit(alpha=0)
     np.testing.assert_allclose(unpenalised.params_penalized, peer.params, 1e-6)
 

@@ -13,8 +13,27 @@ from .._core.linalg import regress_out, row_dots
 from .._core.typing import Array
 from .residuals import Adjustment, Residuals
 
-LEAST_KEPT = 0.4  # of a column's own rows in each class; further neighbours' gaps are ignored
+# The gaps of the closest neighbours are passed over while a class keeps so many rows, and those of
+# the others while it keeps this share of the column's own.
+CLOSEST, LEAST_ROWS, LEAST_KEPT = 4, 10, 0.4
 ROWS_PER_REGRESSOR = 2
+
+
+def with_hidden_links(neighbours: Array, gaps: Array) -> Array:
+    """Put first, for each column, the one with most gaps that the search may have passed over.
+
+    Filled cells weaken a column's links. So it may be one that has this column as a close
+    neighbour or, with its gaps counted half, one that has a close neighbour of this column.
+    """
+    counts, own = np.append(gaps.sum(axis=1), 0), np.arange(len(gaps))
+    holed, close = np.argsort(counts, kind="stable")[np.sum(counts == 0) :], neighbours[:, :2]
+    direct = np.full(len(counts), -1)
+    direct[close[holed].ravel()] = np.repeat(holed, close.shape[1])  # the last assignment stands
+    direct[-1] = -1
+    links = direct[np.column_stack([own, close])]
+    links[links == own[:, None]] = -1
+    first = links[own, np.argmax(counts[links] / [1, 2, 2][: links.shape[1]], axis=1), None]
+    return np.hstack([first, np.where(neighbours == first, -1, neighbours)])
 
 
 class Observed(Adjustment):
@@ -35,13 +54,15 @@ class Observed(Adjustment):
         within: bool,
     ) -> None:
         self.base, self.columns, self.factors = base, base.columns, base.factors
-        self.gaps, self.neighbours, self.classes, self.dual = gaps, neighbours, classes, dual
+        self.gaps, self.classes, self.dual = gaps, classes, dual
+        self.neighbours = with_hidden_links(neighbours, gaps)
         self.weights, self.levels = weights, classes.T if within else np.ones((1, len(dual)))
 
     def _seen(self, index: Array) -> Array:
         seen = ~self.gaps[index]
-        least = LEAST_KEPT * (seen @ self.classes)
-        for others in self.neighbours[index].T:  # the closest first
+        share = LEAST_KEPT * (seen @ self.classes)
+        for place, others in enumerate(self.neighbours[index].T):  # the closest first
+            least = np.minimum(share, LEAST_ROWS) if place < CLOSEST else share
             fewer = seen & (~self.gaps[others] | (others < 0)[:, None])
             seen = np.where((fewer @ self.classes >= least).all(axis=1)[:, None], fewer, seen)
         return seen

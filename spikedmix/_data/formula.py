@@ -55,6 +55,11 @@ class Formula:
     named: set[str] = field(default_factory=set)
     dot: str | None = None
 
+    @property
+    def asked(self) -> set[str]:
+        """The named columns that are main effects, and not merely subtracted."""
+        return {key for key in self.named if key in self.terms}
+
     def separate(self, table: Table, numeric: Array) -> tuple[Array, list[Term]]:
         """Return the positions of the `numeric` columns that stand alone, and the other terms."""
         keys = list(self.terms)

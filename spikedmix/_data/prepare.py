@@ -146,8 +146,7 @@ def from_formula(
     prepared = _from_terms(response.name, labels, table, formula, scope, missing, text)
     rows, frame = prepared.rows, whole.frame
     assert rows is not None
-    named = {key for key in formula.named if formula.terms.get(key)}
-    rows = replace(rows, source=source[rows.source], given=frame.index, frame=frame, named=named)
+    rows = replace(rows, source=source[rows.source], given=frame.index, frame=frame, named=formula.asked)
     return Prepared(prepared.layout, rows)
 
 
@@ -177,7 +176,7 @@ def _from_terms(
     places, others = formula.separate(table, numeric)
     place = {f: at for at, f in enumerate(dict.fromkeys(f for term in others for f in term))}
     variables = [bind(factor, table, scope) for factor in place]
-    asked = np.isin(places, table.find([key for key in formula.named if formula.terms.get(key)]))
+    asked = np.isin(places, table.find(list(formula.asked)))
     if formula.dot:  # a column that another term uses stays out of the transform
         elsewhere = (
             np.isin(places, table.find([key for v in variables for key in v.columns])) & ~asked

@@ -48,18 +48,20 @@ class Imputer:
             min(MOST_AUTOMATIC, n // ROWS_PER_SPIKE, p // COLUMNS_PER_SPIKE + (p > 1)),
         )
         for done in range(ROUNDS if np.sum(high > low) > 1 else 0):
-            part = Decomposition(filled - filled.mean(axis=0), n - 1)
+            units = np.sqrt(imputer.noise)  # in which every column is equally noisy
+            part = Decomposition((filled - filled.mean(axis=0)) / units, n - 1)
             # Later rounds would count the spikes that the filling itself has sharpened.
             count = count if done else tracy_widom_counts(part.spectrum, count)[0]
             if not count:
                 break
             index, spikes = np.arange(count), estimate_spikes(part.spectrum, count)
-            directions = part.basis(index).take()
+            directions = part.basis(index).take() * units
             errors = np.where(gaps, 0, z - part.scores(index) @ directions)
             noise = np.einsum("np,np->p", errors, errors) / np.maximum(counts - count - 1, 1)
-            noise = np.clip(noise, LEAST_NOISE, 1)
-            sizes = np.sqrt(spikes.sigma2 * spikes.sizes * spikes.overlap)
-            imputer = cls(mean, scale, low, high, directions * sizes[:, None], noise)
+            loadings = directions * np.sqrt(spikes.sigma2 * spikes.sizes * spikes.overlap)[:, None]
+            # A column's errors are too small where it makes a spike of its own.
+            noise = np.maximum(noise, 1 - np.square(loadings).sum(axis=0))
+            imputer = cls(mean, scale, low, high, loadings, np.clip(noise, LEAST_NOISE, 1))
             filled = np.where(gaps, imputer._expected(z, gaps), z)
         return imputer
 
