@@ -20,6 +20,7 @@ from spikedmix._core.columns import standardized
 from spikedmix._discriminant.classes import ClassData
 from spikedmix._discriminant.families import Ridge
 from spikedmix._discriminant.rules import class_scores
+from spikedmix._spectral.decomposition import Decomposition
 
 
 def chain(n, p, rho=0.5, strength=0, seed=0):
@@ -35,6 +36,30 @@ def test_inverse_by_halves(size):
     rows = np.random.default_rng(size).standard_normal((size, 2 * size))
     matrix = rows @ rows.T
     np.testing.assert_allclose(linalg.invert(matrix) @ matrix, np.eye(size), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "rank", "unit"), [(520, 700, 700, 1e-40), (700, 520, 600, 1e50), (600, 600, 9, 1)]
+)
+def test_vectors_on_demand_are_the_singular_vectors(n, p, rank, unit):
+    rng = np.random.default_rng(0)
+    rows = unit * rng.standard_normal((n, rank)) @ rng.standard_normal((rank, p))
+    rows -= rows.mean(axis=0)
+    part, (left, values, right) = Decomposition(rows, n - 1), np.linalg.svd(rows, False)
+    for count in (0, 5, part.spectrum.rank):
+        basis, index = part.basis(np.arange(count)), np.arange(count)
+        np.testing.assert_allclose(part.spectrum.values[index] * (n - 1), values[index] ** 2, 1e-3)
+        np.testing.assert_allclose(np.abs(basis.take()[:9]), np.abs(right[index][:9]), atol=1e-9)
+        scores = np.abs(left * values)[:, index] / unit
+        for found in (part.scores(index), basis.project(rows).T):
+            np.testing.assert_allclose(np.abs(found) / unit, scores, atol=1e-5)
+        vector = right[index].sum(axis=0)
+        np.testing.assert_allclose(basis.combine(basis.project(vector)), vector, atol=1e-3)
+    weights = rng.uniform(1, 2, n)
+    weighted = (rows - np.average(rows, axis=0, weights=weights**2)) * weights[:, None]
+    np.testing.assert_allclose(
+        part.reweighted(weights).spectrum.values[:9] * (n - 1), np.linalg.svd(weighted)[1][:9] ** 2
+    )
 
 
 @pytest.mark.parametrize(("p", "tied"), [(4096, False), (4097, True), (9001, False)])

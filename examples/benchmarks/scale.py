@@ -1,10 +1,13 @@
 """The largest jobs. Each runs in its own process, so that its peak memory can be read."""
 
 import os
+import pickle
 import resource
 import subprocess
 import sys
 import tempfile
+import threading
+from unittest import mock
 
 import numpy as np
 from common import (
@@ -114,6 +117,55 @@ def on_cluster(data, n, p):
     )
 
 
+def losing_a_worker(data):
+    import dask.array
+    from dask.distributed import Client
+
+    exog = chain(300, 100_000, np.int8)
+    endog = labels_of(exog)
+    with tempfile.TemporaryDirectory() as folder:
+        dask.array.from_array(exog, (-1, 5000)).to_zarr(folder)
+        remote = dask.array.from_zarr(folder)
+        with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+            expected, whole = timed(lambda: tests_of(endog, remote))
+            before = set(client.run(os.getpid).values())
+            threading.Timer(whole / 2, os.kill, (min(before), 9)).start()
+            found, seconds = timed(lambda: tests_of(endog, remote))
+            lost = len(before - set(client.run(os.getpid).values()))
+    return seconds, f"{lost} killed; results differ by {np.nanmax(np.abs(found - expected)):.0e}"
+
+
+def traffic(data):
+    """Count how often each step reads the data, and the bytes that come back for each column."""
+    import dask.array
+
+    exog, read, returned, notes = chain(500, 100_000, np.int8), [], [], []
+    endog, compute = labels_of(exog), dask.compute
+    remote = dask.array.from_array(exog, (-1, 5000))
+    remote = remote.map_blocks(lambda block: read.append(block.size) or block, meta=exog[:0, :0])
+
+    def counting(*tasks):
+        results = compute(*tasks)
+        returned.append(len(pickle.dumps(results)))
+        return results
+
+    def step(name, call):
+        read.clear(), returned.clear()
+        result = call()
+        notes.append(f"{name} {sum(read) / exog.size:.0f}, {sum(returned) / exog.shape[1]:.0f}")
+        return result
+
+    def steps():
+        results = step("fit", lambda: PenalizedMarginClassifier(endog, remote).fit(window=500))
+        step("p-values", lambda: results.pvalues)
+        for name in ("markers", "signals", "performance"):
+            step(name, getattr(results, name))
+        step("mixture", lambda: SpikedGaussianMixture(endog, remote).fit())
+
+    with mock.patch("dask.compute", counting), dask.config.set(scheduler="synchronous"):
+        return timed(steps)[1], "passes, and bytes a column: " + "; ".join(notes)
+
+
 def mixture(data, name):
     if name == "tall":
         (endog, exog), (truth, new) = draw("spiked", 20_000, 2000, 1), draw("spiked", 2000, 2000, 2)
@@ -144,6 +196,8 @@ JOBS = {
     "Dask threads, classifier, 200 x 200,000": (on_threads, "classifier"),
     "Dask threads, mixture, 200 x 200,000": (on_threads, "mixture"),
     "Dask cluster, int8 Zarr, 2,000 x 500,000": (on_cluster, 2000, 500_000),
+    "Dask cluster, a worker killed, 300 x 100,000": (losing_a_worker,),
+    "Dask traffic, 500 x 100,000": (traffic,),
     "default mixture, 20,000 x 2,000": (mixture, "tall"),
     "default mixture, mice": (mixture, "mice_snp_albino"),
     "default mixture, basehock": (mixture, "basehock_text"),

@@ -189,7 +189,7 @@ class MarkerMethods:
 def _t_quantiles(dof: Any) -> Any:
     """Return Student's 97.5% points. They are slow to find, and smooth in 1 / dof."""
     known = dof[~np.isnan(dof)]
-    if len(known) <= 256:
+    if len(known) <= 128:
         return stdtrit(dof, 0.975)
-    grid = np.linspace(1 / known.max(), 1 / known.min(), 256)
+    grid = np.linspace(1 / known.max(), 1 / known.min(), 128)
     return np.exp(np.interp(1 / dof, grid, np.log(stdtrit(1 / grid, 0.975))))

@@ -247,7 +247,8 @@ class ClassResults(MarkerMethods, Results):
         rows, design = self.model._need_rows("This"), self._design
         columns, groups, free = self._fitted_rows()
         if columns is None:
-            columns = standardized(design.without_constants(self._training_matrix()))
+            own = self._private_rows() if isinstance(rows.matrix, np.ndarray) else None
+            columns = standardized(design.without_constants(rows.matrix) if own is None else own)
         gaps = None if rows.gaps is None else np.ascontiguousarray(rows.gaps[:, design.varying].T)
         return Study(columns, rows.codes, groups, design.term_codes[design.varying], free, gaps)
 

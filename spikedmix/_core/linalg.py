@@ -26,6 +26,8 @@ def blocks(count: int, width: int, cells: int = 2**18) -> list[slice]:
 
 def row_dots(left: Array, right: Array) -> Array:
     """Return the inner products along the last axis."""
+    if left.shape[-1] < 16:  # a call of BLAS for each would cost more than it saves
+        return np.einsum("...k,...k->...", left, right)
     return (left[..., None, :] @ right[..., None])[..., 0, 0]
 
 

@@ -17,13 +17,12 @@ def find_covariates(names: Any, layout: Layout, rows: Rows) -> tuple[Array, Arra
     """Mark the varying columns that are named; code the names that only the table has, as rows."""
     design, others = layout.design, [np.empty((0, len(rows.codes)))]
     marked = np.zeros(len(design.varying), dtype=bool)
+    table = None if rows.frame is None else Table(rows.frame)
     for name in names if pd.api.types.is_list_like(names) else [names]:
-        try:
-            marked |= design.find([name], "adjust")
-        except ValueError:
-            if rows.frame is None or str(name) not in (table := Table(rows.frame)).position:
-                raise
+        if table and str(name) in table.position and not design.called(name):
             others.append(_coded(name, table.column(str(name)).iloc[rows.source]))
+        else:
+            marked |= design.find([name], "adjust")
     return marked[design.varying], np.vstack(others)
 
 

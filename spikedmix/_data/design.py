@@ -84,18 +84,21 @@ class Design:
         return codes
 
     def find(self, wanted: Iterable[Any], option: str) -> Array:
-        """Mark the columns that are named directly, by their term, or by the factor inside C()."""
+        """Mark the columns that are `called` by any of the names."""
         marked = np.zeros(len(self.varying), dtype=bool)
-        inside = {v.name: v.columns[0] for v in self.variables if v.levels and len(v.columns) == 1}
         for name in wanted:
-            lists = (self.names, self.terms, [inside.get(term) for term in self.terms])
-            matches = (np.array([str(item) == str(name) for item in items]) for items in lists)
-            found = next((match for match in matches if match.any()), None)
-            if found is None:
+            if not (found := self.called(name)):
                 hint = suggestion(name, self.terms)
                 raise ValueError(f"{option} names {name!r}, which is no column or term.{hint}")
-            marked |= found
+            marked[found] = True
         return marked
+
+    def called(self, name: Any) -> list[int]:
+        """Locate the columns that are named directly, by their term or by the factor inside C()."""
+        inside = {v.name: v.columns[0] for v in self.variables if v.levels and len(v.columns) == 1}
+        text, lists = str(name), (self.names, self.terms, map(inside.get, self.coded_terms))
+        matches = ([at for at, item in enumerate(items) if str(item) == text] for items in lists)
+        return next(filter(None, matches), [])
 
     def check_safe(self) -> None:
         """Refuse expressions that a saved formula may not hold."""

@@ -146,7 +146,9 @@ def from_formula(
     prepared = _from_terms(response.name, labels, table, formula, scope, missing, text)
     rows, frame = prepared.rows, whole.frame
     assert rows is not None
-    rows = replace(rows, source=source[rows.source], given=frame.index, frame=frame, named=formula.asked)
+    rows = replace(
+        rows, source=source[rows.source], given=frame.index, frame=frame, named=formula.asked
+    )
     return Prepared(prepared.layout, rows)
 
 

@@ -206,7 +206,8 @@ class Sweep:
         """Return each column's approximate log odds against an empty slot, and its likely slope."""
         chains, held = self.chains, (self.each[:, None], self.chains.members)
         wrong = dual(chains.margin)
-        score = (wrong @ self.pool.rows.T) * SINGLE(chains.target.power)
+        # BLAS is several times quicker with the larger matrix on the left.
+        score = np.multiply((self.pool.rows @ wrong.T).T, SINGLE(chains.target.power), order="C")
         gradient = score[held] - self.ridge * chains.slopes
         score -= ((gradient[:, None] @ self.inverse).astype(SINGLE) @ self.cross)[:, 0]
         information = np.maximum(self.information, self.ridge)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, fdtri, polygamma
+from scipy.special import digamma, fdtri, zeta
 
 from .._core.linalg import row_dots
 from .._core.typing import Array
@@ -33,10 +33,10 @@ def inverse_chi2_prior(variances: Array, dof: Array) -> tuple[float, float]:
     variances = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
     halves, place = np.unique(dof / 2, return_inverse=True)
     logs = np.log(variances) + (np.log(halves) - digamma(halves))[place]
-    excess = logs.var(ddof=1) - polygamma(1, halves)[place].mean()
+    excess = logs.var(ddof=1) - zeta(2, halves)[place].mean()  # the trigamma function
     if excess <= 1e-9:
         return float(variances.mean()), np.inf
-    half = brentq(lambda x: polygamma(1, x) - excess, 1e-4, 1e10, rtol=1e-12)
+    half = brentq(lambda x: zeta(2, x) - excess, 1e-4, 1e10, rtol=1e-12)
     return float(np.exp(logs.mean() + digamma(half) - np.log(half))), 2 * half
 
 
@@ -59,10 +59,11 @@ def squeeze(variances: Array, dof: Array, robust: bool) -> tuple[Array, Array]:
 
 def stratum_levels(spread: Array, dof: Array) -> Array:
     """Return each stratum's typical variance, with every column on its own scale."""
-    shares, levels = dof / dof.sum(axis=1, keepdims=True), np.ones(dof.shape[1])
+    squares, ones = dof * spread, np.ones(dof.shape[1])
+    totals, counts, levels = dof @ ones, np.ones(len(dof)) @ dof, ones
     for _ in range(10):
-        pooled = row_dots(shares, spread / levels)[:, None] + 1e-300
-        levels = (np.sum(dof * spread / pooled, axis=0) + 1e-6) / (dof.sum(axis=0) + 1e-6)
+        pooled = squares @ (1 / levels) / totals + 1e-300
+        levels = ((1 / pooled) @ squares + 1e-6) / (counts + 1e-6)
     return levels
 
 

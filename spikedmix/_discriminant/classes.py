@@ -46,7 +46,7 @@ class ClassData:
         """Return the rows in their original order."""
         return self.centred[self._places] + self.means[self.codes]
 
-    def _find_kernel(self) -> Array | None:
+    def find_kernel(self) -> Array | None:
         """Return the kernel if the rows are wide, taking it once for every class and fold."""
         if self.kernel is None and self.dim >= len(self.codes):
             self.kernel = self.centred @ self.centred.T
@@ -58,7 +58,7 @@ class ClassData:
             return self._downdate(held)
         rows, codes = self._compact, self.codes[~held]
         rest = ClassData.from_rows(rows[~held], codes, self.dim)
-        if (kernel := self._find_kernel()) is not None:
+        if (kernel := self.find_kernel()) is not None:
             order = np.argsort(codes, kind="stable")
             kernel = submatrix(kernel, self._places[~held][order])
             rest.kernel = center_within(center_within(kernel, codes[order]).T, codes[order])
@@ -93,7 +93,7 @@ class ClassData:
     def _compact(self) -> Array:
         """The rows in their original order, in few coordinates that keep every difference."""
         n, offsets = len(self.codes), self.means - self.center
-        kernel = self._find_kernel()
+        kernel = self.find_kernel()
         if kernel is None or self.centred.shape[1] <= 1.5 * n:
             return self.centred[self._places] + offsets[self.codes]
         cross = (self.centred @ offsets.T)[self._places][:, self.codes]
@@ -123,6 +123,9 @@ class ClassData:
     @cached_property
     def mean_variance(self) -> float:
         """The pooled variance of an average column; never zero."""
-        within = sum(part.spectrum.values.sum() * part.spectrum.dof for part in self.by_class)
+        within = sum(
+            row_dots(self.centred[span], self.centred[span]).sum() if own is None else own.trace()
+            for span, own in zip(self._spans, self.scatters)
+        )
         between = self.counts @ row_dots(self.means - self.center, self.means - self.center)
         return float(max(within, 1e-8 * between) / (len(self.codes) * self.dim)) or 1.0

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core.typing import Array
+from .eigen import Eigen
 
 ZERO = 1e-10  # eigenvalues below this share of the largest are rounding
 
@@ -37,17 +38,19 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class Basis:
-    """Orthonormal directions: the rows of ``weights @ span``, or of `weights` if there is no span.
+    """Orthonormal directions: the rows of `weights`, taken out of a `frame` and times a `span`.
 
-    The product is left undone, since it costs more than most uses of it.
+    Those two steps are left undone, since they cost more than most uses of the result.
     """
 
     weights: Array
+    frame: Eigen | None = None
     span: Array | None = None
 
     def project(self, rows: Array) -> Array:
         """Return the coordinates of each row, one column each."""
-        return self.weights @ (rows.T if self.span is None else self.span @ rows.T)
+        rows = rows if self.span is None else rows @ self.span.T
+        return self.weights @ (self.frame.into_frame(rows) if self.frame else rows).T
 
     def combine(self, coordinates: Array) -> Array:
         """Return the points with the given coordinates."""
@@ -58,6 +61,7 @@ class Basis:
         return self._expand(self.weights[index])
 
     def _expand(self, weights: Array) -> Array:
+        weights = self.frame.out_of_frame(weights) if self.frame else weights
         return weights if self.span is None else weights @ self.span
 
 
@@ -78,27 +82,36 @@ class Decomposition:
         kernel: Array | None = None,
     ) -> None:
         n, p = centred.shape
-        self.centred, self._wide = centred, n < p
+        self.centred, self._wide = centred, n < p + (kernel is not None)
         products = kernel if self._wide else scatter
         if products is None:
             products = centred @ centred.T if self._wide else centred.T @ centred
-        dof = max(dof, 1)
-        values, vectors = np.linalg.eigh(products)
-        count = min(dof, dim or p)
-        values = np.pad(np.maximum(values[::-1], 0), (0, max(0, count - len(values))))
+        self._products, self._eigen, dof = products, Eigen(products), max(dof, 1)
+        values, count = self._eigen.values, min(dof, dim or p)
+        values = np.pad(np.maximum(values, 0), (0, max(0, count - len(values))))
         self.spectrum = Spectrum(values[:count] / dof, dof, dim or p)
-        self._vectors = vectors[:, ::-1]
 
     def basis(self, index: Array) -> Basis:
         """Return the chosen eigenvectors, of non-zero eigenvalues."""
-        chosen = self._vectors[:, index].T
+        chosen = self._eigen.vectors(index)
         if not self._wide:
-            return Basis(chosen)
-        lengths = np.sqrt(self.spectrum.values[index] * self.spectrum.dof)
-        return Basis(chosen / lengths[:, None], self.centred)
+            return Basis(chosen, self._eigen)
+        return Basis(chosen / self._lengths(index)[:, None], self._eigen, self.centred)
 
     def scores(self, index: Array) -> Array:
         """Return the centred rows' coordinates on the chosen eigenvectors, one column each."""
-        if not self._wide:
-            return self.centred @ self._vectors[:, index]
-        return self._vectors[:, index] * np.sqrt(self.spectrum.values[index] * self.spectrum.dof)
+        chosen = self._eigen.out_of_frame(self._eigen.vectors(index)).T
+        return chosen * self._lengths(index) if self._wide else self.centred @ chosen
+
+    def reweighted(self, weights: Array) -> Decomposition:
+        """Decompose the rows about their weighted mean, each times its weight."""
+        shares, kernel = weights**2 / (weights @ weights), None
+        if self._wide:
+            pulls = self._products @ shares
+            kernel = self._products - pulls - (pulls - pulls @ shares)[:, None]
+            kernel *= np.outer(weights, weights)
+        rows = (self.centred - shares @ self.centred) * weights[:, None]
+        return Decomposition(rows, self.spectrum.dof, self.spectrum.dim, kernel=kernel)
+
+    def _lengths(self, index: Array) -> Array:
+        return np.sqrt(self.spectrum.values[index] * self.spectrum.dof)

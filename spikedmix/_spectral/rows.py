@@ -87,9 +87,7 @@ def evened(part: Decomposition, count: int) -> Decomposition:
     logs, normal = np.log(variances), polygamma(1, (part.spectrum.dim - count) / 2)
     if logs.var() <= UNEVEN * normal:
         return part
-    weights = np.exp((normal / logs.var() - 1) * (logs - logs.mean()) / 2)
-    rows = part.centred - np.average(part.centred, axis=0, weights=weights**2)
-    return Decomposition(rows * weights[:, None], part.spectrum.dof, part.spectrum.dim)
+    return part.reweighted(np.exp((normal / logs.var() - 1) * (logs - logs.mean()) / 2))
 
 
 def tail_variance(lengths: Array) -> float:
