@@ -6,6 +6,7 @@ approximation, and are accepted or refused on the logistic likelihood itself.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -220,9 +221,9 @@ class Sweep:
         logits += odds.astype(SINGLE)[:, None]
         logits[held] = logits[:, EMPTY] = -1e30
         top = logits.max(axis=1, keepdims=True)
-        np.maximum(logits, top - np.log(DEFENCE * logits.shape[1], dtype=SINGLE), out=logits)
+        np.maximum(logits, top - math.log(DEFENCE * logits.shape[1]), out=logits)
         logits[held] = -1e30
-        logits[:, EMPTY] = np.clip(0, top[:, 0] - np.log(DEFENCE), top[:, 0] + REACH)
+        logits[:, EMPTY] = np.minimum(np.maximum(top - math.log(DEFENCE), 0), top + REACH)[:, 0]
         return logits, guesses
 
     def _direction(self, column: Array) -> Direction:

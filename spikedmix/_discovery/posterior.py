@@ -31,7 +31,7 @@ LEAST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 3, 12, 36
 # which the chains disagree. A single stray chain exceeds it.
 PRECISE, AGREED = 0.025, 0.05
 ROWS_PER_SLOPE, MOST_SLOPES = 8, 60  # "few columns matter"
-POOL, POOL_PER_SLOT, PROBED_SLOTS = 256, 6, 64  # these set the speed, and not the posterior
+POOL, POOL_PER_SLOT, PROBED_SLOTS = 144, 6, 64  # these set the speed, and not the posterior
 
 
 def sample_models(study: Study, seed: int) -> Draws:
@@ -115,7 +115,9 @@ class Sampler:
         held = np.append(self.index, EMPTY)[chains.members]
         inside = np.unique(held[held != EMPTY])
         size = max(POOL + POOL_PER_SLOT * held.shape[1], 2 * len(inside))
-        if self.pool is not None and self.allowed.sum() > size:
+        if self.allowed.sum() <= 2 * size:  # choosing would cost more than it saves
+            size = self.allowed.sum()
+        elif self.pool is not None:
             chosen = self.rng.permutation(CHAINS)[: max(PROBED_SLOTS // held.shape[1], 2)]
             probe = Probe.make(chains, self.pool, self.y, self.weights, chosen)
             fresh = candidates.each(probe.importance, candidates.log_prior)

@@ -62,12 +62,16 @@ def fit_classes(data: ClassData, counts: list[Counts]) -> list[ClassFit]:
 
 @dataclass(frozen=True)
 class SRQDA:
-    """The paper's rule at `gamma`, or at gamma* where that is NaN; or with `free` weights."""
+    """The paper's rule at `gamma`, or at gamma* where that is NaN; or with `free` weights.
+
+    `near` is gamma* of nearly the same rows, from which to search.
+    """
 
     counts: list[Counts]
     priors: Array
     gamma: Array
     free: bool = False
+    near: Array | None = None
 
     @property
     def names(self) -> list[str]:
@@ -77,7 +81,7 @@ class SRQDA:
         """Return the table of gammas to use."""
         largest, gamma = problem.largest, self.gamma
         if np.any(np.isnan(gamma) & ~np.isnan(largest)):
-            gamma = np.where(np.isnan(gamma), problem.best_gamma(), gamma)
+            gamma = np.where(np.isnan(gamma), problem.best_gamma(self.near), gamma)
         return np.minimum(gamma, np.array([np.inf, 1 - 1e-12]) / largest)
 
     def build(self, data: ClassData) -> list[Precisions]:

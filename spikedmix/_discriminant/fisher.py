@@ -59,19 +59,21 @@ class FisherProblem:
         """Return the Fisher ratio: that of the hardest pair, if there are several."""
         return min(moments.fisher_ratio(weights[own])[0] for _, _, own, moments in self.pairs)
 
-    def best_gamma(self) -> Array:
-        """Return gamma*."""
-        largest = self.largest
-        present = ~np.isnan(largest.ravel())
-        _, place = np.unique(self.group, return_inverse=True)
-        share = self.sizes / largest.ravel()[self.group]
-        is_lower = np.flatnonzero(present) % 2 == 1
-        at_one = np.where(is_lower, logit(np.minimum(largest.ravel()[present], 1 - 1e-9)), 0)
-        at_one[~is_lower] = np.log(largest.ravel()[present][~is_lower])
+    def best_gamma(self, near: Array | None = None) -> Array:
+        """Return gamma*. Given a table that lies `near` it, one search from there will do."""
+        largest = self.largest.ravel()
+        present = np.flatnonzero(~np.isnan(largest))
+        is_lower, place = present % 2 == 1, present.searchsorted(self.group)
+
+        def position(gamma: Array | float) -> Array:
+            product = np.maximum(np.nan_to_num(gamma * largest, nan=0.5)[present], 1e-300)
+            return np.where(is_lower, logit(np.minimum(product, 1 - 1e-9)), np.log(product))
+
+        starts = [position(1), 0.0 * present] if near is None else [position(near.ravel())]
+        best = self._search(self.sizes / largest[self.group], place, starts)
         gamma = np.full(largest.size, np.nan)
-        best = self._search(share, place, [at_one, 0 * at_one])
         gamma[present] = np.where(is_lower, expit(best), np.exp(best))
-        return gamma.reshape(-1, 2) / largest
+        return (gamma / largest).reshape(-1, 2)
 
     def best_free_weights(self) -> Array:
         """Return a separately optimised weight for each upper spike."""

@@ -78,9 +78,9 @@ class MixtureFit:
             for part, rows, wanted in zip(data.by_class, self.independent, options.n_spikes)
         ]
         gamma, ridge = options.gamma, options.ridge
-        self.srqda = SRQDA(counts, priors, gamma)
         self.problem = FisherProblem(fit_classes(data, counts), data.dim)
-        self.gamma = self.srqda.gamma_for(self.problem)
+        self.gamma = SRQDA(counts, priors, gamma).gamma_for(self.problem)
+        self.srqda = SRQDA(counts, priors, gamma, near=self.gamma)
         baselines: dict[str, Family] = {
             "imqda": SRQDA(counts, priors, gamma, free=True),
             "rqda": Ridge(RQDA_GAMMAS if ridge is None else (ridge,), priors),
@@ -96,7 +96,7 @@ class MixtureFit:
         summaries = [summarise(*given, data.mean_variance) for given in each]
         if self.groups is not None:
             problem = FisherProblem([summary.fit for summary in summaries], data.dim)
-            gamma = self.srqda.gamma_for(problem)
+            gamma = replace(self.srqda, near=None).gamma_for(problem)
         ratio, optimised = problem.ratio(problem.weights(gamma)), np.isnan(self.srqda.gamma).any()
         test = equal_noise_test(data, summaries, self.groups)
         summaries = [replace(each, fit=self.raw.fit_in_columns(each.fit)) for each in summaries]
