@@ -102,6 +102,27 @@ def test_gaps_make_no_discovery_beside_a_signal(gaps, p):
     assert np.mean(false_shares) < 0.1 + 2 * 0.2 / np.sqrt(8)
 
 
+def test_the_far_tail_holds_with_slightly_more_rows_than_columns():
+    pvalues = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        exog = np.where(rng.random((60, 40)) < 0.05, np.nan, rng.standard_normal((60, 40)))
+        pvalues.append(PenalizedMarginClassifier(np.arange(60) % 2, exog).fit().pvalues[1:])
+    assert_rate(np.array(pvalues) < 0.002, 0.002)
+
+
+def test_order_changes_no_test():
+    rng = np.random.default_rng(0)
+    exog = pd.DataFrame(lfilter([0.6], [1, -0.8], rng.standard_normal((120, 150)), axis=1))
+    data = exog.mask(rng.random(exog.shape) < 0.04).add_prefix("x").assign(y=exog[9] > exog[99])
+    shuffled = data.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=0)
+    first, second = (
+        PenalizedMarginClassifier.from_formula("y ~ .", table).fit().pvalues
+        for table in (data, shuffled)
+    )
+    np.testing.assert_allclose(first, second[first.index], 1e-4)
+
+
 def test_a_column_seen_in_one_class_is_no_discovery(data):
     data.loc[data["y"] == "tumor", "x2"] = np.nan
     results = PenalizedMarginClassifier.from_formula("y ~ .", data).fit()

@@ -19,13 +19,13 @@ CLOSEST, LEAST_ROWS, LEAST_KEPT = 4, 10, 0.4
 ROWS_PER_REGRESSOR = 2
 
 
-def with_hidden_links(neighbours: Array, gaps: Array) -> Array:
+def with_hidden_links(neighbours: Array, counts: Array) -> Array:
     """Put first, for each column, the one with most gaps that the search may have passed over.
 
     Filled cells weaken a column's links. So it may be one that has this column as a close
     neighbour or, with its gaps counted half, one that has a close neighbour of this column.
     """
-    counts, own = np.append(gaps.sum(axis=1), 0), np.arange(len(gaps))
+    counts, own = np.append(counts, 0), np.arange(len(counts))
     holed, close = np.argsort(counts, kind="stable")[np.sum(counts == 0) :], neighbours[:, :2]
     direct = np.full(len(counts), -1)
     direct[close[holed].ravel()] = np.repeat(holed, close.shape[1])  # the last assignment stands
@@ -55,7 +55,10 @@ class Observed(Adjustment):
     ) -> None:
         self.base, self.columns, self.factors = base, base.columns, base.factors
         self.gaps, self.classes, self.dual = gaps, classes, dual
-        self.neighbours = with_hidden_links(neighbours, gaps)
+        # Of columns with equally many gaps, that closest to the label goes first.
+        closeness = np.abs(base.columns.dot(classes[:, 0])) / len(dual)
+        counts = gaps.sum(axis=1) + gaps.any(axis=1) * closeness
+        self.neighbours = with_hidden_links(neighbours, counts)
         self.weights, self.levels = weights, classes.T if within else np.ones((1, len(dual)))
 
     def _seen(self, index: Array) -> Array:
@@ -79,7 +82,9 @@ class Observed(Adjustment):
         used = (others >= 0) & (np.arange(others.shape[1]) + 4 < count / ROWS_PER_REGRESSOR)
         others, used = others[:, used.any(axis=0)], used[:, used.any(axis=0)]
         near = self.columns.take(others.ravel()).reshape(*others.shape, self.columns.n)
-        fitted = self.columns.take(index[at]) - values[at]
+        # A regression on a blended fit would complete it, at a cost that the leverage omits.
+        own = base.values if base.unblended is None else base.unblended
+        fitted = self.columns.take(index[at]) - own[at]
         regressors = np.concatenate([fitted[:, None], near * used[..., None]], axis=1)
         # The rows that were seen stand for their whole class.
         kept = np.ones((len(index), 2))

@@ -38,6 +38,8 @@ class Residuals:
         The share of r that is adjusted for every other column.
     seen : ndarray or float
         By column and class, the share of the rows that r is made from, and is divided by.
+    unblended : ndarray or None
+        r before it was moved towards another regression.
     """
 
     values: Array
@@ -45,6 +47,7 @@ class Residuals:
     leverage: Array
     dense: Array
     seen: Any = 1.0
+    unblended: Array | None = None
 
     def blend(self, other: Residuals, share: Array) -> Residuals:
         """Move each column by its `share` towards a regression on more regressors."""
@@ -57,6 +60,7 @@ class Residuals:
             self.weights + each * (other.weights - self.weights),
             other.leverage + (1 - each) ** 2 * (self.leverage - other.leverage),
             share * kept / (1 - share + share * kept + 1e-300),
+            unblended=self.values,
         )
 
 

@@ -42,6 +42,11 @@ def axes(ax: Any, xlabel: str, ylabel: str, height: float = 4.2) -> Any:
     return ax
 
 
+def legend_above(ax: Any, ncols: int = 2, **options: Any) -> None:
+    """Put the legend where its symbols cannot be taken for data."""
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=ncols, frameon=False, **options)
+
+
 def heights(pvalues: pd.Series) -> Array:
     """Return minus the decimal logarithm of p-values."""
     return -np.log10(np.maximum(pvalues.to_numpy(), 1e-300))
@@ -77,7 +82,8 @@ def name_points(ax: Any, x: Array, y: Array, names: Sequence[Any]) -> None:
         ):
             boxes.append((low, high, up[at]))
             align = {"ha": "left" if side > 0 else "right", "va": "bottom", "fontsize": "small"}
-            ax.annotate(text, (x[at], y[at]), (4 * side, 3), textcoords="offset points", **align)
+            line = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "relpos": (1.0 * (side < 0), 0)}
+            ax.annotate(text, (x[at], y[at]), (7 * side, 8), "data", "offset points", line, **align)
 
 
 def log_x(ax: Any) -> None:

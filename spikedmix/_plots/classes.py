@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.typing import Array
-from .canvas import GREY, MARKERS, axes, colour, literal
+from .canvas import GREY, MARKERS, axes, colour, legend_above, literal
 
 
 def plot_spectra(spectra: list[tuple[Any, Array, Array, Array]], ax: Any) -> Any:
@@ -41,7 +41,7 @@ def plot_points(
             "label": literal(label),
         }
         ax.scatter(*points[codes == at].T, size, colour(at), rasterized=len(codes) > 5000, **style)
-    ax.legend(frameon=False, markerscale=(24 / size) ** 0.5)
+    legend_above(ax, 4, markerscale=(24 / size) ** 0.5)
     return ax.figure
 
 

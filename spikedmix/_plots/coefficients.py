@@ -9,7 +9,17 @@ import pandas as pd
 from scipy.special import betaincinv, ndtri
 
 from .._core.typing import Array
-from .canvas import GREY, MANY, axes, colour, column_axis, heights, literal, name_points
+from .canvas import (
+    GREY,
+    MANY,
+    axes,
+    colour,
+    column_axis,
+    heights,
+    legend_above,
+    literal,
+    name_points,
+)
 
 
 def plot_forest(table: pd.DataFrame, unit: str, alpha: float, ax: Any) -> Any:
@@ -36,7 +46,7 @@ def plot_forest(table: pd.DataFrame, unit: str, alpha: float, ax: Any) -> Any:
             style = {"color": inks[rows][0], "mfc": fill, "label": text}
             ax.plot(table["coef"][rows], place[rows], "o", **style)
     if len(table):
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        legend_above(ax)
     else:
         ax.set_title("No column is selected, and the classifier uses none")
     ax.set_yticks(place, map(literal, table.index))

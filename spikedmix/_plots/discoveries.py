@@ -9,7 +9,18 @@ import numpy as np
 import pandas as pd
 
 from .._core.typing import Array
-from .canvas import GREY, MANY, MARKERS, axes, colour, column_axis, heights, literal, name_points
+from .canvas import (
+    GREY,
+    MANY,
+    MARKERS,
+    axes,
+    colour,
+    column_axis,
+    heights,
+    legend_above,
+    literal,
+    name_points,
+)
 
 
 def plot_volcano(
@@ -26,7 +37,7 @@ def plot_volcano(
     ax.set_ylim(0, 1.08 * height.max(initial=1))
     name_points(ax, gap[highest >= 0], height[highest >= 0], pvalues.index[highest >= 0])
     if np.any(highest >= 0):
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        legend_above(ax)
     return ax.figure
 
 
@@ -64,5 +75,5 @@ def plot_signals(inclusion: pd.Series, sets: list[tuple[list[Any], float, str]],
     name_points(ax, place[leads], np.array([p for _, p, _ in sets]), [text for *_, text in sets])
     ax.plot([], [], "o", ms=4, color=GREY, label="a column")
     ax.plot([], [], "o", ms=8, mfc="none", color=GREY, label="its whole signal")
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    legend_above(ax)
     return ax.figure

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.typing import Array
-from .canvas import GREY, axes, colour, literal, log_x
+from .canvas import GREY, axes, colour, legend_above, literal, log_x
 
 
 def plot_path(path: pd.DataFrame, coef: pd.DataFrame, alpha: float, ax: Any) -> Any:
@@ -29,7 +29,7 @@ def plot_path(path: pd.DataFrame, coef: pd.DataFrame, alpha: float, ax: Any) -> 
     ax.plot([], [], "k--", lw=1.8, label="left-out loss")
     twin.set_ylabel("Left-out loss")
     twin.spines["top"].set_visible(False)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small", frameon=False)
+    legend_above(ax, 3, fontsize="small")
     return ax.figure
 
 
