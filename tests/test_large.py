@@ -58,7 +58,7 @@ def test_vectors_on_demand_are_the_singular_vectors(n, p, rank, unit):
     weights = rng.uniform(1, 2, n)
     weighted = (rows - np.average(rows, axis=0, weights=weights**2)) * weights[:, None]
     np.testing.assert_allclose(
-        part.reweighted(weights).spectrum.values[:9] * (n - 1), np.linalg.svd(weighted)[1][:9] ** 2
+        part.reweighted(weights).values[:9] * (n - 1), np.linalg.svd(weighted)[1][:9] ** 2
     )
 
 

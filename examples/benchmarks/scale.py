@@ -96,25 +96,19 @@ def on_threads(data, model):
     )
 
 
-def on_cluster(data, n, p):
+def on_cluster(data, n, p, workers):
     import dask.array
     from dask.distributed import Client
 
-    notes, results = [], []
     with tempfile.TemporaryDirectory() as folder:
         parts = [dask.delayed(chain)(n, p // 50, np.int8, seed) for seed in range(50)]
         exog = dask.array.hstack([dask.array.from_delayed(x, (n, p // 50), np.int8) for x in parts])
         exog.to_zarr(folder)
         exog = dask.array.from_zarr(folder)
         endog, limits = labels_of(exog), {"threads_per_worker": 1, "memory_limit": "1GB"}
-        for count in (1, 2):
-            with Client(n_workers=count, dashboard_address=None, **limits):
-                found, seconds = timed(lambda: tests_of(endog, exog))
-            results.append(found)
-            notes.append(f"{count} worker{'s' * (count > 1)}: {seconds:.0f} s")
-    return seconds, "; ".join(
-        [*notes, f"results differ by {np.nanmax(np.abs(results[0] - results[1])):.0e}"]
-    )
+        with Client(n_workers=workers, dashboard_address=None, **limits):
+            found, seconds = timed(lambda: tests_of(endog, exog))
+    return seconds, f"the p-values sum to {found.sum():.4f}"
 
 
 def losing_a_worker(data):
@@ -195,7 +189,8 @@ JOBS = {
     "window, 200 x 1,000,000, float32": (windowed, 1_000_000, np.float32, False),
     "Dask threads, classifier, 200 x 200,000": (on_threads, "classifier"),
     "Dask threads, mixture, 200 x 200,000": (on_threads, "mixture"),
-    "Dask cluster, int8 Zarr, 2,000 x 500,000": (on_cluster, 2000, 500_000),
+    "Dask cluster, int8 Zarr, 2,000 x 500,000, one worker": (on_cluster, 2000, 500_000, 1),
+    "Dask cluster, int8 Zarr, 2,000 x 500,000, two workers": (on_cluster, 2000, 500_000, 2),
     "Dask cluster, a worker killed, 300 x 100,000": (losing_a_worker,),
     "Dask traffic, 500 x 100,000": (traffic,),
     "default mixture, 20,000 x 2,000": (mixture, "tall"),

@@ -127,7 +127,8 @@ class Table:
                 )
         if self.has_dtype(_is_native)[at].all():
             alike = len(np.unique(self._dtypes[0][at])) == 1 and self.kinds[at[0]] == "f"
-            return self.frame.iloc[:, _as_slice(at) or at].to_numpy(dtype=None if alike else float)
+            chosen = self.frame.iloc(axis=1)[_as_slice(at) or at]  # [:, at] takes a further pass
+            return chosen.to_numpy(dtype=None if alike else float)
         block = self.frame.iloc[:, at]
         stored = self.has_dtype(lambda d: isinstance(d, pd.SparseDtype) and d.fill_value == 0)[at]
         if stored.mean() > 0.5:

@@ -103,15 +103,16 @@ class Decomposition:
         chosen = self._eigen.out_of_frame(self._eigen.vectors(index)).T
         return chosen * self._lengths(index) if self._wide else self.centred @ chosen
 
-    def reweighted(self, weights: Array) -> Decomposition:
-        """Decompose the rows about their weighted mean, each times its weight."""
-        shares, kernel = weights**2 / (weights @ weights), None
+    def reweighted(self, weights: Array) -> Spectrum:
+        """Return the spectrum of the rows about their weighted mean, each times its weight."""
+        shares, rows, kernel = weights**2 / (weights @ weights), self.centred, None
         if self._wide:
             pulls = self._products @ shares
             kernel = self._products - pulls - (pulls - pulls @ shares)[:, None]
             kernel *= np.outer(weights, weights)
-        rows = (self.centred - shares @ self.centred) * weights[:, None]
-        return Decomposition(rows, self.spectrum.dof, self.spectrum.dim, kernel=kernel)
+        else:
+            rows = (rows - shares @ rows) * weights[:, None]
+        return Decomposition(rows, self.spectrum.dof, self.spectrum.dim, kernel=kernel).spectrum
 
     def _lengths(self, index: Array) -> Array:
         return np.sqrt(self.spectrum.values[index] * self.spectrum.dof)

@@ -10,7 +10,7 @@ from scipy.special import polygamma
 
 from .._core.linalg import indicator, row_dots
 from .._core.typing import Array
-from .decomposition import Decomposition
+from .decomposition import Decomposition, Spectrum
 from .spikes import Spikes
 
 # Rows differ in scale if their squared lengths vary this many times as much as normal rows' do.
@@ -80,13 +80,13 @@ def outside_lengths(part: Decomposition, count: int) -> tuple[Array, Array]:
     return outside, squares @ (1 / squares.sum(axis=0))
 
 
-def evened(part: Decomposition, count: int) -> Decomposition:
-    """Decompose the rows at one scale outside `count` spikes, unless they have it already."""
+def evened(part: Decomposition, count: int) -> Spectrum:
+    """Return the spectrum of the rows once they have one scale outside `count` spikes."""
     outside, leverage = outside_lengths(part, count)
     variances = outside / np.maximum(1 - leverage, 1e-3) ** 2  # as if each row had been left out
     logs, normal = np.log(variances), polygamma(1, (part.spectrum.dim - count) / 2)
     if logs.var() <= UNEVEN * normal:
-        return part
+        return part.spectrum
     return part.reweighted(np.exp((normal / logs.var() - 1) * (logs - logs.mean()) / 2))
 
 

@@ -66,8 +66,8 @@ def count_spikes(part: Decomposition, wanted: str | Counts) -> Counts:
     if spectrum.rank < 2:
         return 0, 0
     counts = COUNTERS[wanted](spectrum)
-    if wanted == "auto" and counts[0] and (even := evened(part, counts[0])) is not part:
-        upper, lower = automatic_counts(even.spectrum)
+    if wanted == "auto" and counts[0] and (even := evened(part, counts[0])) is not spectrum:
+        upper, lower = automatic_counts(even)
         counts = feasible(spectrum, (min(counts[0], upper), lower))
     return counts
 

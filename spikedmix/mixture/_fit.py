@@ -65,8 +65,7 @@ class MixtureFit:
         else:
             self.raw = Coordinates.of(columns, codes, columns.scale, columns.mean)
         data = self.data = self.raw.data
-        if options.method == "auto":
-            data.find_kernel()
+        data.find_kernel()  # before the classes take their own parts of it
         self.options, self.groups, self.duplicates = options, groups, duplicates
         self.method, self.priors = method, priors = options.method, options.priors
         self.independent = [
