@@ -288,7 +288,7 @@ class ClassResults(MarkerMethods, Results):
 
         Parameters
         ----------
-        path : str or path
+        path : str or os.PathLike
             Replaced in one step, so a failed save leaves an older file whole.
         keep_data : bool
             Keep the training rows, which new joint tests and some plots need.
@@ -324,7 +324,7 @@ def load(path: Path, functions: Mapping[str, Any] | None = None) -> Any:
 
     Parameters
     ----------
-    path : str or path
+    path : str or os.PathLike
         The file. It holds no pickle, and its formula may use only known-safe transforms.
     functions : dict, optional
         Your own functions that the formula calls, by the names it uses.

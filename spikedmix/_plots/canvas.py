@@ -68,7 +68,7 @@ def column_axis(names: pd.Index) -> tuple[Array, str]:
 
 
 def name_points(ax: Any, x: Array, y: Array, names: Sequence[Any]) -> None:
-    """Label the highest points, passing over any whose label would collide with another."""
+    """Label the highest points, passing over any whose label would cover a point or a label."""
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
     boxes: list[tuple[float, float, float]] = []
@@ -77,9 +77,9 @@ def name_points(ax: Any, x: Array, y: Array, names: Sequence[Any]) -> None:
         width = 0.02 + 6.5 * len(text) / (ax.bbox.width / ax.figure.dpi * 72)
         side = 1 if across[at] + width < 1 else -1
         low, high = sorted([across[at], across[at] + side * width])
-        if len(boxes) < NAMED and not any(
-            low < end and start < high and abs(level - up[at]) < 0.05 for start, end, level in boxes
-        ):
+        covered = (low + 0.01 < across) & (across < high) & (np.abs(up - up[at] - 0.05) < 0.02)
+        taken = any(low < b and a < high and abs(level - up[at]) < 0.05 for a, b, level in boxes)
+        if len(boxes) < NAMED and not taken and not covered.any():
             boxes.append((low, high, up[at]))
             align = {"ha": "left" if side > 0 else "right", "va": "bottom", "fontsize": "small"}
             line = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "relpos": (1.0 * (side < 0), 0)}
