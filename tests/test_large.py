@@ -20,6 +20,7 @@ from spikedmix._core.columns import standardized
 from spikedmix._discriminant.classes import ClassData
 from spikedmix._discriminant.families import Ridge
 from spikedmix._discriminant.rules import class_scores
+from spikedmix._spectral import eigen
 from spikedmix._spectral.decomposition import Decomposition
 
 
@@ -41,7 +42,8 @@ def test_inverse_by_halves(size):
 @pytest.mark.parametrize(
     ("n", "p", "rank", "unit"), [(520, 700, 700, 1e-40), (700, 520, 600, 1e50), (600, 600, 9, 1)]
 )
-def test_vectors_on_demand_are_the_singular_vectors(n, p, rank, unit):
+def test_vectors_on_demand_are_the_singular_vectors(n, p, rank, unit, monkeypatch):
+    monkeypatch.setattr(eigen, "blas_threads", lambda: 1)
     rng = np.random.default_rng(0)
     rows = unit * rng.standard_normal((n, rank)) @ rng.standard_normal((rank, p))
     rows -= rows.mean(axis=0)

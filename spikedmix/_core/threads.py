@@ -21,13 +21,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def blas_threads() -> int:
+    """Return how many threads BLAS would use."""
+    return min((library["num_threads"] for library in _blas().info()), default=1)
+
+
 def in_threads(function: Callable[[Any], T], items: Sequence[Any], label: str) -> Iterator[T]:
     """Yield the results in order, from as many threads as BLAS would have used itself."""
-    count = (
-        min((library["num_threads"] for library in _blas().info()), default=1)
-        if len(items) >= FEW
-        else 1
-    )
+    count = blas_threads() if len(items) >= FEW else 1
     if count == 1:
         yield from progress(map(function, items), label, len(items))
         return

@@ -1,7 +1,8 @@
 """Eigenvalues of a symmetric matrix at once, and its eigenvectors only as far as they are used.
 
 A large matrix is reduced to a tridiagonal one, which is a third of a full decomposition's work.
-Vectors stay in that frame, and whatever meets them is rotated instead.
+Vectors stay in that frame, and whatever meets them is rotated instead. That needs SciPy's BLAS,
+whose idle threads would slow NumPy's, so it pays only on one thread.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from .._core.threads import blas_threads
 from .._core.typing import Array
 
 LARGE = 500  # rows, from which the saving outweighs the extra calls
@@ -22,12 +24,14 @@ class Eigen:
     """The `values` of a symmetric matrix, the largest first, and its vectors on demand."""
 
     def __init__(self, matrix: Array) -> None:
-        self._reduced = len(matrix) >= LARGE
+        self._reduced = len(matrix) >= LARGE and blas_threads() == 1
         if self._reduced:
             room = int(lapack.dsytrd_lwork(len(matrix), lower=1)[0])
-            packed, *self._bands, self._tau, _ = lapack.dsytrd(matrix.T, lower=1, lwork=room)
+            packed, main, side, self._tau, _ = lapack.dsytrd(matrix.T, lower=1, lwork=room)
+            unit = np.abs(main).max() or 1.0  # some tridiagonal solvers fail on extreme scales
+            self._bands = main / unit, side / unit
             self._reflectors = np.asfortranarray(packed[1:, :-1])
-            values = linalg.eigvalsh_tridiagonal(*self._bands, lapack_driver="sterf")
+            values = unit * linalg.eigvalsh_tridiagonal(*self._bands, lapack_driver="sterf")
         else:
             values, self._all = np.linalg.eigh(matrix)
         self.values = values[::-1]
