@@ -229,11 +229,14 @@ class ClassResults(MarkerMethods, Results):
     def _training_matrix(self) -> Matrix:
         """Return the rows as they were fitted, though the user may since have edited their own."""
         given = self.model._need_rows("This").matrix
-        # A sparse matrix is copied on the way in.
-        if not isinstance(given, np.ndarray) or (own := self._private_rows()) is None:
+        if (own := self._kept_rows(given)) is None:
             return given
         own = self._design.spread(own, self._design.constants)
         return given if np.all(np.abs(own - given) <= 1e-12 * np.abs(own).max(axis=0)) else own
+
+    def _kept_rows(self, given: Matrix) -> Matrix | None:
+        """Return the fit's copy if `given` is an array. A sparse matrix is copied on the way in."""
+        return self._private_rows() if isinstance(given, np.ndarray) else None
 
     def _private_rows(self) -> Matrix | None:
         """Return the fit's own copy of the varying columns, if it has one."""
@@ -247,7 +250,7 @@ class ClassResults(MarkerMethods, Results):
         rows, design = self.model._need_rows("This"), self._design
         columns, groups, free = self._fitted_rows()
         if columns is None:
-            own = self._private_rows() if isinstance(rows.matrix, np.ndarray) else None
+            own = self._kept_rows(rows.matrix)
             columns = standardized(design.without_constants(rows.matrix) if own is None else own)
         gaps = None if rows.gaps is None else np.ascontiguousarray(rows.gaps[:, design.varying].T)
         return Study(columns, rows.codes, groups, design.term_codes[design.varying], free, gaps)

@@ -86,7 +86,8 @@ class Decomposition:
         products = kernel if self._wide else scatter
         if products is None:
             products = centred @ centred.T if self._wide else centred.T @ centred
-        self._products, self._eigen, dof = products, Eigen(products), max(dof, 1)
+        self._kernel = products if self._wide else None
+        self._eigen, dof = Eigen(products), max(dof, 1)
         values, count = self._eigen.values, min(dof, dim or p)
         values = np.pad(np.maximum(values, 0), (0, max(0, count - len(values))))
         self.spectrum = Spectrum(values[:count] / dof, dof, dim or p)
@@ -106,9 +107,9 @@ class Decomposition:
     def reweighted(self, weights: Array) -> Spectrum:
         """Return the spectrum of the rows about their weighted mean, each times its weight."""
         shares, rows, kernel = weights**2 / (weights @ weights), self.centred, None
-        if self._wide:
-            pulls = self._products @ shares
-            kernel = self._products - pulls - (pulls - pulls @ shares)[:, None]
+        if self._kernel is not None:
+            pulls = self._kernel @ shares
+            kernel = self._kernel - pulls - (pulls - pulls @ shares)[:, None]
             kernel *= np.outer(weights, weights)
         else:
             rows = (rows - shares @ rows) * weights[:, None]

@@ -55,10 +55,8 @@ class Eigen:
 
     @cached_property
     def _leading(self) -> Array:
-        n = len(self.values)
-        return linalg.eigh_tridiagonal(*self._bands, select="i", select_range=(n - LEADING, n - 1))[
-            1
-        ]
+        places = len(self.values) - LEADING, len(self.values) - 1
+        return linalg.eigh_tridiagonal(*self._bands, select="i", select_range=places)[1]
 
     def _rotate(self, rows: Array, way: str) -> Array:
         if not self._reduced or not rows.size:
